@@ -1,0 +1,60 @@
+"""Sets of features that a rule may point at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import pyarrow as pa
+
+
+class State(IntEnum):
+    VALID = 0
+    INVALID = 1
+    UNREADABLE = 2
+    EMPTY = 3
+    NULL = 4
+
+
+class Family(IntEnum):
+    NONE = 0
+    POINT = 1
+    LINE = 2
+    POLYGON = 3
+    COLLECTION = 4
+
+
+FEATURE = pa.schema(
+    [
+        ("row", pa.uint32()),  # place in the delivery, from 0
+        ("id", pa.large_string()),  # by value: 7.0 is "7"; a composite key is joined with "|"
+        ("key", pa.uint64()),  # hash of the id; 0 where there is none
+        ("shape_a", pa.uint64()),  # digests on two staggered grids: a shape is unchanged
+        ("shape_b", pa.uint64()),  # if either of them is
+        ("x", pa.float64()),  # centroid in the layer's own coordinates; NaN where there is none
+        ("y", pa.float64()),
+        ("xmin", pa.float32()),  # bounds in the layer's own coordinates, rounded outwards
+        ("ymin", pa.float32()),
+        ("xmax", pa.float32()),
+        ("ymax", pa.float32()),
+        ("size", pa.float32()),  # how far the feature reaches across, on the ground
+        ("measure", pa.float32()),  # a polygon's area or a line's length, on the ground
+        ("vertices", pa.uint32()),
+        ("family", pa.uint8()),
+        ("state", pa.uint8()),
+    ]
+)
+"""The columns that every table of features has. Some tables add their own."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """Some features of a delivery or of its reference, in row order."""
+
+    total: int
+    """The true count. The table holds fewer only where they could not all be collected."""
+    table: pa.Table
+
+    @classmethod
+    def of(cls, table: pa.Table) -> Features:
+        return cls(table.num_rows, table)

@@ -1,0 +1,34 @@
+"""What every kind of input becomes before it is measured."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Source:
+    """One delivery of a layer, as Arrow batches.
+
+    The geometry column is `binary` or `large_binary`, and holds WKB or EWKB as it arrived. The
+    other columns are the fields. Row numbers are left out unless they were asked for by name.
+    """
+
+    name: str
+    """The layer's own name."""
+    origin: str
+    """The file, table or asset that it came from, with no password."""
+    geometry: str
+    crs: str | None
+    """Anything that pyproj reads, or None where the source does not say."""
+    schema: pa.Schema
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+    """Each call streams the rows afresh, and raises CheckError if they cannot all be read."""
+    rows: int | None = None
+    """How many rows to expect, where that is cheap to know."""
+    schemaless: bool = False
+    """True for formats such as GeoJSON, in which a field exists only while a feature has it."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the user about how the source was read."""

@@ -1,0 +1,45 @@
+"""Addresses of databases and files, made fit to use and safe to show."""
+
+from __future__ import annotations
+
+import re
+
+HIDDEN = "***"
+
+# People paste passwords without percent-encoding them, so one runs to the last "@" of the
+# address, whatever lies between. A port that is followed by a path is not a password, except in
+# a database's address, where no path holds an "@".
+_USER_PASSWORD = re.compile(
+    r"""(
+          \bpostgres[\w+]*://[^\s:/]*:(?!\d+/[\w-]*\?)
+        | ://[^\s:/]*:(?!\d+/)
+    ) (?:(?!://)\S)* (?=@)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SECRET_PARAMETER = re.compile(
+    r"""(
+        (?: [?&;][\w-]*(?:password|passwd|pwd|secret|token|signature|credential|key|sig)
+          | \bpassword
+        )=
+    ) (?:'[^']*'|[^\s&]*)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_POSTGRES = re.compile(r"^postgres(?:ql)?://", re.IGNORECASE)
+
+
+def without_password(text: str) -> str:
+    """`text`, with the passwords, tokens and signatures of any addresses in it hidden.
+
+    >>> without_password("postgresql://ann:p@ss@db/gis?sslpassword=x")
+    'postgresql://ann:***@db/gis?sslpassword=***'
+    """
+    return _SECRET_PARAMETER.sub(rf"\1{HIDDEN}", _USER_PASSWORD.sub(rf"\1{HIDDEN}", text))
+
+
+def normalise_database_url(url: str) -> str:
+    """The SQLAlchemy URL for `url`. PostgreSQL is reached with psycopg 3 unless a driver is named.
+
+    >>> normalise_database_url("postgres://db/gis")
+    'postgresql+psycopg://db/gis'
+    """
+    return _POSTGRES.sub("postgresql+psycopg://", url.strip())

@@ -1,0 +1,179 @@
+"""The bridge from a GX batch, on whichever engine, to a `Source`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import geoalchemy2  # noqa: F401  Without it, stock expectations fail on any PostGIS table.
+import pandas as pd
+import pyarrow as pa
+from great_expectations.data_context import AbstractDataContext
+from great_expectations.execution_engine import (
+    ExecutionEngine,
+    PandasExecutionEngine,
+    SqlAlchemyExecutionEngine,
+)
+from great_expectations.expectations.row_conditions import (
+    Condition,
+    PassThroughCondition,
+    deserialize_row_condition,
+)
+from great_expectations.util import get_sqlalchemy_selectable
+
+from ge_spatial.core.errors import CheckError
+from ge_spatial.core.source import Source
+from ge_spatial.core.urls import without_password
+from ge_spatial.plugin.datasource import LayerAsset, LayerData, to_frame
+from ge_spatial.sources import open_source
+from ge_spatial.sources.columns import DEFAULT_COLUMN
+from ge_spatial.sources.frames import open_frame
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class OpenedBatch:
+    """A batch's rows, and what else a run needs to know of it."""
+
+    source: Source
+    default_name: str
+    """The layer's name in history, where the user gives none."""
+    partition: dict[str, str]
+    """Such as year and month. Empty for a whole table."""
+    context: AbstractDataContext
+
+
+def open_batch(
+    engine: ExecutionEngine[Any],
+    domain_kwargs: dict[str, Any],
+    *,
+    column: str,
+    wanted: Sequence[str],
+) -> OpenedBatch:
+    """The rows of a metric's domain: its batch, less those that fail its row condition.
+
+    The `column` "geometry" also stands for the batch's only geometry column.
+    """
+    manager = engine.batch_manager
+    batch: Any = manager.batch_cache[domain_kwargs.get("batch_id") or str(manager.active_batch_id)]
+    condition = deserialize_row_condition(domain_kwargs.get("row_condition") or None)
+    domain = {**domain_kwargs, "row_condition": condition}
+    if isinstance(batch.data, LayerData):
+        source = _open_layer(batch.data, domain, column, wanted)
+    elif isinstance(engine, PandasExecutionEngine):
+        source = _open_frame(engine, batch, domain, column, wanted)
+    elif isinstance(engine, SqlAlchemyExecutionEngine):
+        source = _open_sql(engine, batch, domain, column, wanted)
+    else:
+        raise CheckError(
+            f"Spatial expectations cannot run on a {batch.datasource.type} datasource. "
+            "Use a pandas, PostgreSQL or SQLite datasource, or gs.add_layer."
+        )
+    partition = {
+        key: str(value)
+        for key, value in batch.batch_request.options.items()
+        if key not in ("dataframe", "path") and value is not None
+    }
+    name = _default_name(batch, source, column, condition)
+    return OpenedBatch(source, name, partition, batch.datasource.data_context)
+
+
+def _asset_label(batch: Any) -> str:
+    return f"{batch.datasource.name}.{batch.data_asset.name}"
+
+
+def _default_name(batch: Any, source: Source, column: str, condition: object) -> str:
+    """Such as "warehouse.parcels.geom where zone == R1"."""
+    name, implied = _asset_label(batch), [DEFAULT_COLUMN]
+    if isinstance(batch.data_asset, LayerAsset):
+        saved = batch.data_asset.ge_spatial
+        name = saved.get("name", source.name)
+        implied.append(saved.get("column"))
+    if column not in implied:
+        name += f".{column}"
+    if isinstance(condition, PassThroughCondition):
+        condition = condition.pass_through_filter
+    if isinstance(condition, Condition):
+        condition = repr(condition)
+    return f"{name} where {condition}" if condition else name
+
+
+def _applying(condition: object, apply: Callable[[], _T]) -> _T:
+    """Conditions are the user's code, and may raise anything."""
+    try:
+        return apply()
+    except CheckError:
+        raise
+    except Exception as error:
+        raise CheckError(f"The row condition {condition!r} cannot be applied: {error}") from error
+
+
+def _open_layer(
+    data: LayerData, domain: dict[str, Any], column: str, wanted: Sequence[str]
+) -> Source:
+    source = data.open(None if column == DEFAULT_COLUMN else column, tuple(wanted))
+    condition = domain["row_condition"]
+    if condition is None:
+        return source
+
+    def meeting(rows: pa.Table | pa.RecordBatch) -> Any:
+        keep = data.execution_engine._apply_row_condition_filter
+        kept = _applying(condition, lambda: keep(to_frame(rows), condition, domain))
+        return rows.take(kept.index.to_numpy())
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        if isinstance(condition, PassThroughCondition | str):
+            # Pandas syntax can relate a row to the others, as in "area > area.mean()".
+            yield from meeting(pa.Table.from_batches(source.batches(), source.schema)).to_batches()
+        else:
+            yield from map(meeting, source.batches())
+
+    return replace(source, batches=batches, rows=None)
+
+
+def _open_frame(
+    engine: PandasExecutionEngine,
+    batch: Any,
+    domain: dict[str, Any],
+    column: str,
+    wanted: Sequence[str],
+) -> Source:
+    frame = _applying(domain["row_condition"], lambda: engine.get_domain_records(domain))
+    spec = batch.batch_spec
+    options = spec.get("reader_options") or {}
+    path = spec.get("path") or options.get("path") or options.get("filepath_or_buffer")
+    origin = without_password(str(path)) if path else _asset_label(batch)
+    crs = None
+    if spec.get("reader_method") == "read_parquet":
+        frame, column, crs = _with_parquet_footer(frame, str(path), column)
+    name = batch.data_asset.name
+    return open_frame(frame, name=name, origin=origin, column=column, crs=crs, wanted=wanted)
+
+
+def _with_parquet_footer(
+    frame: pd.DataFrame, path: str, column: str
+) -> tuple[pd.DataFrame, str, str | None]:
+    """Pandas drops what the footer says of the geometry: its column and its CRS."""
+    described = open_source(path, column=None if column == DEFAULT_COLUMN else column)
+    return frame, described.geometry, described.crs
+
+
+def _open_sql(
+    engine: SqlAlchemyExecutionEngine,
+    batch: Any,
+    domain: dict[str, Any],
+    column: str,
+    wanted: Sequence[str],
+) -> Source:
+    from ge_spatial.sources.database import open_selectable
+
+    records = _applying(domain["row_condition"], lambda: engine.get_domain_records(domain))
+    return open_selectable(
+        engine.engine,
+        get_sqlalchemy_selectable(records),
+        name=getattr(batch.data_asset, "table_name", batch.data_asset.name),
+        column=column,
+        wanted=wanted,
+    )

@@ -1,0 +1,178 @@
+"""Any file or table that `open_source` reads, as a GX asset that streams.
+
+GX cannot open a project whose YAML names a datasource type that it does not know. So a layer is
+saved as a stock DataFrame asset with one extra key, and becomes a `LayerAsset` again on first use.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime, timezone
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import wrapt
+from great_expectations.compatibility import pydantic
+from great_expectations.core.batch import BatchMarkers, LegacyBatchDefinition
+from great_expectations.core.batch_definition import BatchDefinition
+from great_expectations.core.id_dict import BatchSpec, IDDict
+from great_expectations.data_context import AbstractDataContext
+from great_expectations.datasource.fluent.interfaces import Batch
+from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsset, _PandasDataAsset
+from great_expectations.exceptions import MissingConfigVariableError
+from great_expectations.execution_engine.pandas_batch_data import PandasBatchData
+
+from ge_spatial.core.errors import CheckError
+from ge_spatial.core.source import Source
+from ge_spatial.core.urls import HIDDEN, without_password
+from ge_spatial.sources import open_source
+
+DATASOURCE_NAME = "ge_spatial"
+_BATCH_DEFINITION_NAME = "whole layer"
+_VARIABLE = re.compile(r"\$\{\w+\}")
+
+_Opener = Callable[[str | None, tuple[str, ...]], Source]
+
+
+def add_layer(
+    context: AbstractDataContext,
+    location: str | Path | Source,
+    *,
+    name: str | None = None,
+    layer: str | None = None,
+    column: str | None = None,
+    wanted: Sequence[str] = (),
+) -> BatchDefinition[Any]:
+    """Add a file, or a table at a database URL, to `context`, and return its batch definition.
+
+    Nothing is read until a validation runs, and each run reads afresh. `${VARIABLES}` in
+    `location` are filled in then. A password typed into it is used but not saved. `name` names the
+    asset and its history; using it again points the same batch definition at a new location.
+    """
+    if isinstance(location, Source):
+        name, shown = name or location.name, location.origin
+    else:
+        shown = _hide_typed_password(str(location))
+    saved = {"location": shown, "layer": layer, "column": column, "name": name}
+    saved = {key: value for key, value in {**saved, "wanted": list(wanted)}.items() if value}
+    if DATASOURCE_NAME not in context.data_sources.all():
+        context.data_sources.add_pandas(DATASOURCE_NAME)
+    datasource: Any = context.data_sources.get(DATASOURCE_NAME)
+    asset_name = name or _free_name(datasource, saved)
+    if asset_name not in datasource.get_asset_names():
+        stock = datasource.add_dataframe_asset(asset_name)
+        stock.add_batch_definition_whole_dataframe(_BATCH_DEFINITION_NAME)
+    asset = _as_layer(datasource.get_asset(asset_name), saved)
+    asset._location = location
+    context._save_project_config()
+    return asset.get_batch_definition(_BATCH_DEFINITION_NAME)
+
+
+class LayerData(PandasBatchData):
+    """Our expectations stream `open(...)`. A DataFrame is built only if a stock one asks."""
+
+    def __init__(self, execution_engine: Any, opener: _Opener) -> None:
+        super().__init__(execution_engine, dataframe=None)
+        self.open = cache(opener)
+
+    @cached_property
+    def dataframe(self) -> pd.DataFrame:
+        source = self.open(None, ())
+        return to_frame(pa.Table.from_batches(source.batches(), source.schema))
+
+
+def to_frame(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    """Ordinary dtypes, which stock expectations assume, except that WKB stays in Arrow."""
+    binary = {kind: pd.ArrowDtype(kind) for kind in (pa.binary(), pa.large_binary())}
+    return rows.to_pandas(types_mapper=binary.get, date_as_object=False, ignore_metadata=True)
+
+
+class LayerAsset(DataFrameAsset):
+    """A DataFrame asset that finds its own rows."""
+
+    ge_spatial: dict[str, Any]
+    """The arguments of `add_layer`, as they are saved."""
+    _location: str | Path | Source | None = pydantic.PrivateAttr(None)
+
+    def build_batch_request(self, *args: Any, **kwargs: Any) -> Any:
+        return _PandasDataAsset.build_batch_request(self, *args, **kwargs)
+
+    def get_batch(self, batch_request: Any) -> Batch:
+        loaded = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%S.%fZ")
+        return Batch(
+            datasource=self.datasource,
+            data_asset=self,
+            batch_request=batch_request,
+            data=LayerData(self.datasource.get_execution_engine(), self._open),
+            batch_markers=BatchMarkers({"ge_load_time": loaded}),
+            batch_spec=BatchSpec(self.ge_spatial),
+            batch_definition=LegacyBatchDefinition(
+                self.datasource.name, "fluent", self.name, IDDict()
+            ),
+        )
+
+    def _open(self, column: str | None, wanted: tuple[str, ...]) -> Source:
+        if isinstance(self._location, Source):
+            return self._location
+        saved = self.ge_spatial
+        if self._location is None and HIDDEN in saved["location"]:
+            raise CheckError(
+                f"The password for {saved['location']} was not saved. "
+                "Call gs.add_layer again, with a ${VARIABLE} in its place."
+            )
+        return open_source(
+            _VARIABLE.sub(self._variable, str(self._location or saved["location"])),
+            layer=saved.get("layer"),
+            column=column or saved.get("column"),
+            wanted=[*saved.get("wanted", ()), *wanted],
+        )
+
+    def _variable(self, match: re.Match[str]) -> str:
+        try:
+            return str(self.datasource.data_context.config_provider.substitute_config(match[0]))
+        except MissingConfigVariableError:
+            raise CheckError(
+                f"{match[0]} is not set. Set it in the environment or in config_variables.yml."
+            ) from None
+
+
+def _hide_typed_password(location: str) -> str:
+    """`location` as it is, if all that `without_password` would hide is variables."""
+    hidden = without_password(location)
+    only_variables = re.escape(hidden).replace(re.escape(HIDDEN), _VARIABLE.pattern)
+    return location if re.fullmatch(only_variables, location) else hidden
+
+
+def _free_name(datasource: Any, saved: dict[str, Any]) -> str:
+    """An asset name that no other layer has, so that adding one never redirects another."""
+    stem = saved.get("layer") or Path(saved["location"].partition("?")[0]).stem
+    name = stem = re.sub(r"[^\w.-]+", "_", stem).strip("_")
+    taken = {a.name for a in datasource.assets if getattr(a, "ge_spatial", None) != saved}
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name
+
+
+def _as_layer(stock: Any, saved: dict[str, Any]) -> LayerAsset:
+    """Put a `LayerAsset` in the place of `stock`, with the same batch definitions."""
+    asset = LayerAsset(name=stock.name, id=stock.id, type=stock.type, ge_spatial=saved)
+    asset._datasource = stock.datasource
+    asset.batch_definitions = stock.batch_definitions
+    for definition in asset.batch_definitions:
+        definition.set_data_asset(asset)
+    assets = stock.datasource.assets
+    assets[[other.name for other in assets].index(stock.name)] = asset
+    return asset
+
+
+@wrapt.patch_function_wrapper(DataFrameAsset, "build_batch_request")  # type: ignore[untyped-decorator]
+def _revive(build: Any, asset: Any, args: Any, kwargs: Any) -> Any:
+    if saved := getattr(asset, "ge_spatial", None):
+        build = _as_layer(asset, saved).build_batch_request
+    return build(*args, **kwargs)

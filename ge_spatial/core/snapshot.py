@@ -1,0 +1,179 @@
+"""What is remembered of each feature of a delivery, to match the next one against."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from ge_spatial.core.collection import Collection
+from ge_spatial.core.errors import CheckError
+from ge_spatial.core.features import FEATURE, Features, State
+from ge_spatial.core.gaps import bits_type
+from ge_spatial.core.labels import Labels, Mask, column, groups
+from ge_spatial.core.settings import ScanSettings
+from ge_spatial.core.streams import Spool, on_threads, rebatch
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+FORMAT = 1
+"""Raise it whenever the columns, or the way in which a digest is made, change."""
+CHUNK_ROWS = 1 << 17
+CHUNK_BYTES = 16 << 20
+COPY = pa.field("copy", pa.uint32())
+
+
+class Header(BaseModel):
+    """How a snapshot was measured, which decides what it can be compared with."""
+
+    rows: int
+    settings: ScanSettings
+    crs: str | None
+    """As WKT."""
+    precision: float
+    geos: str
+    schemaless: bool
+    id_columns: list[str]
+    fields: list[str]
+    """In the order of the `missing` bits."""
+    tracked: list[str]
+    """The fields that `values` covers."""
+    shared_with: list[str] | None
+    """The reference's tracked fields, where `shared_values` covers only those of `tracked`."""
+    filled: dict[str, int]
+    """For each field, how many rows may have a value."""
+    conditions: dict[str, str | None]
+    """For each field, the condition that a row had to meet to need a value."""
+
+
+def piece_schema(fields: int, shared: bool) -> pa.Schema:
+    """FEATURE, with the hashes of the geometry's exact bytes and of the fields, and the gaps."""
+    hashes = ["exact", "values", *["shared_values"] * shared]
+    return pa.schema(
+        [*FEATURE, *((name, pa.uint64()) for name in hashes), ("missing", bits_type(fields))]
+    )
+
+
+def has_shape(rows: pa.RecordBatch) -> Mask:
+    return column(rows, "state") < State.EMPTY
+
+
+def shape_labels(rows: pa.RecordBatch, digest: str) -> Labels:
+    """One of the digests, with 0 for null and empty alike: some formats cannot tell them apart."""
+    shaped = has_shape(rows)
+    labels = column(rows, digest)
+    return labels if shaped.all() else labels * shaped
+
+
+class Snapshot:
+    """Pieces in row order, in memory while they are few and on disk beyond.
+
+    A row's place is its position in the snapshot. That is its `row`, unless this is a sample.
+    """
+
+    def __init__(self, header: Header, pieces: Spool) -> None:
+        self.header = header
+        self.rows = header.rows
+        self.schema = piece_schema(len(header.fields), header.shared_with is not None)
+        self._pieces = pieces
+
+    def chunks(self) -> Iterator[bytes]:
+        """Arrow IPC streams, each with the header. Even an empty snapshot has one."""
+        schema = self.schema.with_metadata({"format": str(FORMAT), "header": self.header.model_dump_json()})
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+        def write(piece: pa.RecordBatch) -> bytes:
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, schema, options=options) as writer:
+                writer.write_batch(piece)
+            return bytes(sink.getvalue())
+
+        empty = [pa.RecordBatch.from_pylist([], self.schema)]
+        return on_threads(
+            write, rebatch(self._pieces, CHUNK_ROWS, CHUNK_BYTES) if self.rows else empty
+        )
+
+    @classmethod
+    def from_chunks(cls, chunks: Iterable[bytes]) -> Snapshot:
+        """Takes them in the order of `chunks`, and raises CheckError unless they are all there."""
+        pieces, header, rows = Spool(), None, 0
+        for piece in on_threads(_read_chunk, chunks):
+            header = header or Header.model_validate_json(piece.schema.metadata[b"header"])
+            pieces.append(piece.replace_schema_metadata())
+            rows += piece.num_rows
+        if header is None or rows != header.rows:
+            raise _unusable("is incomplete")
+        return cls(header, pieces)
+
+    def select(self, where: Callable[[pa.Table], Mask] | None = None) -> Features:
+        """The features for which `where` is true. It is given one piece at a time."""
+        found = Collection(FEATURE)
+        for piece in self._pieces:
+            mask = None if where is None else where(pa.Table.from_batches([piece]))
+            found.add(piece if mask is None else piece.select(FEATURE.names).filter(mask))
+        return found.features()
+
+    def repeated_shapes(self) -> Features:
+        """Rows with the shape of an earlier one, numbered in `copy`. Null and empty are none."""
+        shaped = self.whole(has_shape, np.bool_)
+        copies = np.zeros(self.rows, np.uint32)
+        for digest in ("shape_a", "shape_b"):
+            _, rank = groups(self.column(digest)[shaped])
+            copies[shaped] = np.maximum(copies[shaped], rank)
+        return self.copies(copies)
+
+    def copies(self, copies: NDArray[np.uint32]) -> Features:
+        """The features whose number is not 0, with it as `copy`."""
+        found = Collection(FEATURE.append(COPY))
+        for places, rows in self.pick(copies > 0, FEATURE.names):
+            found.add(rows.append_column(COPY, pa.array(copies[places])))
+        return found.features()
+
+    def pick(
+        self, mask: Mask, columns: list[str]
+    ) -> Iterator[tuple[NDArray[np.int32], pa.RecordBatch]]:
+        """The places that `mask` marks and their rows, piece by piece."""
+        start = 0
+        for piece in self._pieces if mask.any() else ():
+            wanted = mask[start : start + piece.num_rows]
+            if wanted.all():
+                yield np.arange(start, start + len(wanted), dtype=np.int32), piece.select(columns)
+            elif wanted.any():
+                places = np.flatnonzero(wanted).astype(np.int32)
+                yield places + start, piece.select(columns).take(places)
+            start += piece.num_rows
+
+    def whole(
+        self, compute: Callable[[pa.RecordBatch], NDArray[Any]], dtype: type[Scalar]
+    ) -> NDArray[Scalar]:
+        """One value for every row."""
+        result, start = np.empty(self.rows, dtype), 0
+        for piece in self._pieces:
+            result[start : start + piece.num_rows] = compute(piece)
+            start += piece.num_rows
+        return result
+
+    def column(self, name: str) -> Labels:
+        return self.whole(lambda piece: column(piece, name), np.uint64)
+
+
+def _read_chunk(chunk: bytes) -> pa.RecordBatch:
+    try:
+        reader = pa.ipc.open_stream(chunk, options=pa.ipc.IpcReadOptions(use_threads=False))
+        piece = reader.read_next_batch()
+    except (pa.ArrowException, OSError, StopIteration) as error:
+        raise _unusable("is damaged") from error
+    if (piece.schema.metadata or {}).get(b"format") != str(FORMAT).encode():
+        raise _unusable("was written by a version of ge-spatial that this one cannot read")
+    return piece
+
+
+def _unusable(cause: str) -> CheckError:
+    return CheckError(
+        f"The stored snapshot of the reference {cause}. Restore the store from a backup, or "
+        "start a new history under another layer name."
+    )

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 
 class State(IntEnum):
@@ -58,3 +62,25 @@ class Features:
     @classmethod
     def of(cls, table: pa.Table) -> Features:
         return cls(table.num_rows, table)
+
+    def column(self, name: str) -> NDArray[Any]:
+        return np.asarray(self.table[name].to_numpy())
+
+    def where(self, mask: NDArray[np.bool_]) -> Features:
+        return Features.of(self.table.filter(pa.array(mask)))
+
+    def with_reasons(self, reasons: Sequence[str] | NDArray[np.str_] | str) -> Features:
+        """With a reason for each feature, or one for all."""
+        if isinstance(reasons, str):
+            column = pa.repeat(reasons, self.table.num_rows)
+        else:
+            column = pa.array(reasons, pa.string())
+        return Features(self.total, self.table.append_column("reason", column))
+
+
+def joined(*parts: Features) -> Features:
+    """One after another, with the columns that all of them have."""
+    tables = [part.table for part in parts]
+    shared = [n for n in tables[0].column_names if all(n in t.column_names for t in tables)]
+    table = pa.concat_tables([t.select(shared) for t in tables], promote_options="permissive")
+    return Features(sum(part.total for part in parts), table)

@@ -1,0 +1,80 @@
+"""Everything that a rule may look at."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ge_spatial.core.changes import Changes
+from ge_spatial.core.features import Features
+from ge_spatial.core.history import ENOUGH, History, Keys
+from ge_spatial.core.ledger import Identity
+from ge_spatial.core.options import RunOptions
+from ge_spatial.core.profile import Profile
+from ge_spatial.core.scan import Measurement
+from ge_spatial.core.settings import ScanSettings
+from ge_spatial.core.source import Source
+from ge_spatial.core.verdict import Code, Faults, Pending
+from ge_spatial.core.wording import counted
+
+
+@dataclass(frozen=True)
+class Delivery:
+    name: str
+    source: Source
+    settings: ScanSettings
+    options: RunOptions
+    identity: Identity
+    feed: bool
+    checked_at: datetime
+    measurement: Measurement
+    history: History
+    changes: Changes | None
+    """None for a first delivery, a backfill and a feed."""
+    retirements: NDArray[np.uint64] | None
+    """The keys of the ids listed with this delivery, or None if no list came with it."""
+
+    @property
+    def profile(self) -> Profile:
+        return self.measurement.profile
+
+    @property
+    def before(self) -> Profile | None:
+        """The reference's profile."""
+        return self.history.reference.profile if self.history.reference else None
+
+    def needs_reference(self, *codes: Code) -> list[Pending]:
+        """What to say where `before` or `changes` is None."""
+        if self.feed and self.before:
+            return [Pending(code, "the features of a feed are not matched") for code in codes]
+        return self.needs_history(1, *codes)
+
+    def needs_baseline(self, *codes: Code) -> list[Pending]:
+        """What to say where a baseline is None."""
+        return self.needs_history(max(1, ENOUGH - len(self.history.recent)), *codes)
+
+    def needs_history(self, more: int, *codes: Code) -> list[Pending]:
+        if self.history.placement.backfill:
+            return [Pending(code, "a backfill is not compared with history") for code in codes]
+        message = f"needs {counted(more, 'more accepted delivery', 'more accepted deliveries')}"
+        return [Pending(code, message, more) for code in codes]
+
+    def faults(self, code: Code, found: Features, keys: Sequence[NDArray[np.uint64]]) -> Faults:
+        """Sort faulty features. Two faults are the same if any one of their keys is."""
+
+        def among(past: Keys) -> NDArray[np.bool_]:
+            seen = past.get(code.name, np.empty(0, np.uint64))
+            return np.any([np.isin(key, seen) for key in keys], axis=0)
+
+        known = among(self.history.known)
+        still_open = Features(found.total - int(known.sum()), found.table.filter(pa.array(~known)))
+        inherited = int((among(self.history.inherited) & ~known).sum())
+        accepted = Features.of(found.table.filter(pa.array(known)))
+        return Faults(
+            code, still_open, accepted, still_open.total - inherited, np.concatenate(keys)
+        )

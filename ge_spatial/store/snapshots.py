@@ -1,0 +1,72 @@
+"""Snapshots in the store. They are large, so they are written ahead of their run, in chunks."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
+
+import sqlalchemy as sa
+
+from ge_spatial.core.snapshot import Snapshot
+from ge_spatial.store.database import Database
+from ge_spatial.store.tables import chunks, snapshots
+
+ABANDONED_AFTER = timedelta(days=1)
+"""A snapshot that no run has claimed by then was left by a job that died."""
+
+
+class _Gone(Exception):
+    """Another job let the snapshot go while it was being read."""
+
+
+def write(database: Database, layer: str, snapshot: Snapshot) -> str:
+    name = uuid.uuid4().hex
+    with database.writing(alone=False) as connection:
+        now = datetime.now(timezone.utc)
+        connection.execute(snapshots.insert().values(id=name, layer=layer, created_at=now))
+        for number, data in enumerate(snapshot.chunks()):
+            connection.execute(chunks.insert(), {"snapshot": name, "number": number, "data": data})
+        count = sa.select(sa.func.count()).where(chunks.c.snapshot == name).scalar_subquery()
+        connection.execute(snapshots.update().where(snapshots.c.id == name).values(chunks=count))
+    return name
+
+
+def claim(connection: sa.Connection, name: str, run: int) -> None:
+    connection.execute(snapshots.update().where(snapshots.c.id == name).values(run=run))
+
+
+def find(connection: sa.Connection, layer: str, run: int) -> tuple[str, int] | None:
+    """The name of a run's snapshot and its number of chunks, if it is still kept."""
+    mine = (snapshots.c.layer == layer) & (snapshots.c.run == run)
+    row = connection.execute(sa.select(snapshots.c.id, snapshots.c.chunks).where(mine)).first()
+    return (row.id, row.chunks) if row else None
+
+
+def read(database: Database, layer: str, run: int) -> Snapshot | None:
+    with database.reading() as connection:
+        found = find(connection, layer, run)
+        try:
+            return Snapshot.from_chunks(_chunks(connection, *found)) if found else None
+        except _Gone:
+            return None
+
+
+def _chunks(connection: sa.Connection, name: str, count: int) -> Iterator[bytes]:
+    for number in range(count):
+        mine = (chunks.c.snapshot == name) & (chunks.c.number == number)
+        data = connection.scalar(sa.select(chunks.c.data).where(mine))
+        if data is None:
+            raise _Gone
+        yield data
+
+
+def keep_only(connection: sa.Connection, layer: str, runs: set[int]) -> None:
+    abandoned = snapshots.c.created_at < datetime.now(timezone.utc) - ABANDONED_AFTER
+    unwanted = sa.or_(
+        (snapshots.c.layer == layer) & snapshots.c.run.is_not(None) & snapshots.c.run.not_in(runs),
+        snapshots.c.run.is_(None) & abandoned,
+    )
+    names = sa.select(snapshots.c.id).where(unwanted)
+    connection.execute(chunks.delete().where(chunks.c.snapshot.in_(names)))
+    connection.execute(snapshots.delete().where(unwanted))

@@ -1,0 +1,99 @@
+"""Geometries that are broken, or not there."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from ge_spatial.core.delivery import Delivery
+from ge_spatial.core.record import Gauge
+from ge_spatial.core.verdict import Code, Faults, Observation
+from ge_spatial.core.wording import agree, counted, listed, percent
+from ge_spatial.plugin.expectation import Field, SpatialExpectation
+
+INVALID_GEOMETRY = Code(
+    "invalid_geometry", "fail", rank=80, refuses=False, measure="26: invalid self-intersections"
+)
+GEOMETRY_MISSING = Code("geometry_missing", "warn", rank=90)
+MISSING_FLOOR = 0.05
+"""A rise in the share of features with no geometry that fails, whatever the threshold."""
+
+
+class ExpectGeometryToBeValid(SpatialExpectation):
+    """Expect every geometry to be readable, and valid as GEOS judges it."""
+
+    mostly: float = Field(default=1.0, ge=0, le=1)
+    """The share of geometries that must be valid, or known faults."""
+
+    uses_history = False
+    standard = True
+
+    def sentence(self) -> str:
+        which = "Every geometry" if self.mostly == 1 else f"{percent(self.mostly)} of geometries"
+        return f"{which} must be valid."
+
+    def judge(self, delivery: Delivery) -> Iterator[Observation]:
+        invalid = delivery.measurement.invalid
+        keys = [invalid.column("shape_a"), invalid.column("shape_b")]
+        faults = delivery.faults(INVALID_GEOMETRY, invalid, keys)
+        allowed = int((1 - self.mostly) * delivery.profile.shapes + 1e-6)
+        yield Gauge(label="Invalid geometries", value=faults.open.total, high=allowed)
+        yield faults
+        if faults.open.total > allowed:
+            yield INVALID_GEOMETRY(_describe(faults, delivery.before is not None), faults.open)
+
+
+class ExpectGeometryToBePresent(SpatialExpectation):
+    """Expect no more null or empty geometries than the layer usually has."""
+
+    max_rise: float = Field(default=0.02, ge=0, le=1)
+    """How far their share may rise above the reference's."""
+
+    standard = True
+
+    def sentence(self) -> str:
+        return f"The share of features with no geometry must rise by at most {self.max_rise:.0%}."
+
+    def judge(self, delivery: Delivery) -> Iterator[Observation]:
+        now, before, missing = delivery.profile, delivery.before, delivery.measurement.missing
+        usual = 1 - before.shapes / before.rows if before and before.rows else 0
+        rise = (missing.total / now.rows if now.rows else 1) - usual
+        yield Gauge(
+            label="Rise in features with no geometry",
+            value=rise,
+            high=self.max_rise,
+            unit="share",
+            high_setting="max_rise",
+        )
+        if not now.shapes:
+            what = f"None of the {counted(now.rows)} has a geometry"
+            yield GEOMETRY_MISSING(
+                f"{what if now.rows else 'The delivery has no features at all'}. "
+                "Ask the supplier to export the layer again.",
+                missing,
+                level="fail",
+            )
+        elif rise > min(self.max_rise, MISSING_FLOOR if before else 1) + 1e-9:
+            was = f", against {before.rows - before.shapes:,} before" if before else ""
+            yield GEOMETRY_MISSING(
+                f"{missing.total:,} of {counted(now.rows)} {agree(missing.total, 'has', 'have')} "
+                f"no geometry{was}. Ask the supplier whether a join or geocoding step failed.",
+                missing,
+                level="fail" if before and rise > MISSING_FLOOR + 1e-9 else "warn",
+            )
+
+
+def _describe(faults: Faults, has_reference: bool) -> str:
+    total, new = faults.open.total, faults.new
+    reasons = Counter(faults.open.table["reason"].slice(0, 10_000).to_pylist()).most_common()
+    causes = listed([re.sub(r"^[A-Z](?=[a-z])", lambda m: m[0].lower(), r) for r, _ in reasons], 3)
+    age = ""
+    if has_reference:
+        age = f", {new:,} of them new"
+        if new in (0, total):
+            age = ", new in this delivery" if new else ", as in the last accepted delivery"
+    return (
+        f"{counted(total, 'geometry', 'geometries')} {agree(total, 'is', 'are')} invalid{age}: "
+        f"{causes.rstrip('.')}. Have {agree(total, 'it', 'them')} repaired at the source."
+    )

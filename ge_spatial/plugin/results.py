@@ -1,0 +1,137 @@
+"""Our part of GX's validation results: writing it, and reading it back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from great_expectations.checkpoint import CheckpointResult
+from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
+from great_expectations.expectations.metadata_types import FailureSeverity
+
+from ge_spatial.core.assessment import Assessment, worst
+from ge_spatial.core.errors import CheckError
+from ge_spatial.core.record import Level, Run, Status
+from ge_spatial.plugin.inspection import Inspection
+
+AnyResult = CheckpointResult | ExpectationSuiteValidationResult | ExpectationValidationResult
+TREND = 30
+"""How many earlier runs each result carries, for its chart."""
+_ATTRIBUTE = "_ge_spatial"
+
+
+def result_of(assessment: Assessment) -> dict[str, Any]:
+    """An assessment in GX's conventions."""
+    check = assessment.check
+    findings = [finding for _, finding in assessment.findings]
+    observed: float | str | None = check.gauges[0].value if check.gauges else None
+    if observed is not None and check.gauges[0].unit == "count":
+        observed = int(observed)
+    if check.status == "not evaluated":
+        observed = f"not evaluated: {assessment.not_evaluated[0].message}"
+    return {
+        "success": not findings,
+        "result": {
+            "observed_value": observed,
+            "unexpected_count": max((finding.count for finding in findings), default=0),
+            "partial_unexpected_list": findings[0].ids if findings else [],
+        },
+    }
+
+
+def attach(result: ExpectationValidationResult, inspection: Inspection, own: Assessment) -> None:
+    """`meta` is stored with the result in every result format; the attribute is never stored."""
+    setattr(result, _ATTRIBUTE, (inspection, own))
+    name, plain = own.check.expectation, {"mode": "json", "exclude": {"examples"}}
+    findings = [finding.model_dump(**plain) for _, finding in own.findings]  # type: ignore[arg-type]
+    details = {
+        "status": own.check.status,
+        "findings": findings,
+        "known_faults": [f.model_dump(**plain) for f in own.known_faults],  # type: ignore[arg-type]
+        "not_evaluated": [pending.model_dump(mode="json") for pending in own.not_evaluated],
+        "thresholds": own.check.thresholds,
+    }
+    if result.result:
+        result.result["details"] = details
+    result.meta["ge_spatial"] = details | {
+        "layer": inspection.delivery.name,
+        "run": inspection.run.run if inspection.run else None,
+        "check": own.check.model_dump(mode="json"),
+        "trend": [
+            {
+                "run": entry.run,
+                "outcome": entry.outcome,
+                "gauges": [gauge.model_dump(mode="json") for gauge in entry.gauges[name]],
+            }
+            for entry in inspection.ledger.entries[-TREND:]
+            if name in entry.gauges
+        ],
+    }
+    if result.expectation_config and own.findings:
+        if own.check.status == "fail":
+            result.expectation_config.severity = FailureSeverity.CRITICAL
+        elif result.expectation_config.severity == FailureSeverity.CRITICAL:
+            result.expectation_config.severity = FailureSeverity.WARNING
+
+
+def attached(result: ExpectationValidationResult) -> tuple[Inspection, Assessment] | None:
+    return getattr(result, _ATTRIBUTE, None)
+
+
+def could_not_run(error: CheckError) -> dict[str, Any]:
+    return {
+        "success": False,
+        "result": {"observed_value": f"could not run: {error}"},
+        "exception_info": {
+            "raised_exception": True,
+            "exception_message": str(error),
+            "exception_traceback": "",
+        },
+    }
+
+
+def exception_of(result: ExpectationValidationResult) -> str | None:
+    """Why an expectation could not run. GX nests that under each metric that raised."""
+    info: Any = result.exception_info or {}
+    for each in [info] if "raised_exception" in info else info.values():
+        if each["raised_exception"]:
+            return str(each["exception_message"])
+    return None
+
+
+def level_of(result: ExpectationValidationResult) -> Level | None:
+    if result.success:
+        return None
+    config = result.expectation_config
+    serious = config is None or config.severity == FailureSeverity.CRITICAL
+    return "fail" if serious or exception_of(result) is not None else "warn"
+
+
+def each_result(result: AnyResult) -> Iterator[ExpectationValidationResult]:
+    if isinstance(result, CheckpointResult):
+        for validation in result.run_results.values():
+            yield from validation.results
+    elif isinstance(result, ExpectationSuiteValidationResult):
+        yield from result.results
+    else:
+        yield result
+
+
+def inspections(result: AnyResult) -> list[Inspection]:
+    return list(dict.fromkeys(pair[0] for pair in map(attached, each_result(result)) if pair))
+
+
+def runs(result: AnyResult) -> list[Run]:
+    """The evidence behind a checkpoint's result: a run for each layer that it checked."""
+    return [inspection.run for inspection in inspections(result) if inspection.run]
+
+
+def status(result: AnyResult) -> Status:
+    """Whether a result is a "pass", a "warn" or a "fail". Use it in place of `result.success`.
+
+    Stock expectations count by their severity. An expectation that could not run is a failure,
+    and so is one of our actions that did not succeed.
+    """
+    if any(not action.ok for each in inspections(result) for action in each.actions):
+        return "fail"
+    return worst(filter(None, map(level_of, each_result(result))))

@@ -1,0 +1,52 @@
+"""Options for the runs inside a `with` block, since GX's `run` has no place for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ge_spatial.core.errors import validated
+from ge_spatial.core.options import RunOptions
+from ge_spatial.core.source import Source
+
+Progress = Callable[[Source], AbstractContextManager[Callable[[int], None] | None]]
+"""Entered for each scan. What it gives is called with the number of rows done."""
+
+
+@dataclass(frozen=True)
+class Running:
+    options: RunOptions = field(default_factory=RunOptions)
+    progress: Progress = lambda _: nullcontext()
+    strict: bool = False
+    """Whether an expectation that could not run, stock ones too, stops the checkpoint."""
+
+
+_running: ContextVar[Running | None] = ContextVar("ge_spatial", default=None)
+
+
+def current() -> Running:
+    return _running.get() or Running()
+
+
+@contextmanager
+def running(**changes: Any) -> Iterator[None]:
+    token = _running.set(replace(current(), **changes))
+    try:
+        yield
+    finally:
+        _running.reset(token)
+
+
+def run_options(**options: Any) -> AbstractContextManager[None]:
+    """Describe the runs made inside the block.
+
+        with gs.run_options(delivery="2027-W01", published_at="2027-01-04"):
+            result = checkpoint.run()
+
+    Takes `feed`, `delivery`, `published_at`, `contract_version`, `read_only`, `report_only`,
+    `new_history`, `sample`, `store` and `by`.
+    """
+    return running(options=validated(RunOptions, current().options.model_dump() | options))

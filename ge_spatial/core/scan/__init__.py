@@ -1,0 +1,113 @@
+"""Reading a delivery once, and measuring everything that the rules need of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ge_spatial.core.crs import Crs
+from ge_spatial.core.features import Features
+from ge_spatial.core.labels import count_repeats, groups
+from ge_spatial.core.profile import Profile
+from ge_spatial.core.scan.lists import Lists
+from ge_spatial.core.scan.measurer import Measured, Measurer, Tally, whole_rows
+from ge_spatial.core.settings import ScanSettings
+from ge_spatial.core.snapshot import Snapshot
+from ge_spatial.core.source import Source
+from ge_spatial.core.streams import Spool, on_threads, rebatch
+
+__all__ = ["Measured", "Measurement", "Measurer", "Tally", "scan"]
+
+BATCH_ROWS = 1 << 16
+BATCH_BYTES = 16 << 20
+
+EachBatch = Callable[[pa.RecordBatch, pa.RecordBatch, pa.Table], None]
+"""Is given a `Measured`'s batch, piece and faults."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    profile: Profile
+    crs: Crs
+    snapshot: Snapshot
+    invalid: Features
+    """Unreadable ones too. Adds the columns `reason`, `fault_x`, `fault_y` and `wkb`."""
+    missing: Features
+    """Null and empty geometries. Adds the column `reason`."""
+    bad_ids: Features
+    """Null ids and surplus repeats. Adds `copy`, which numbers from 1 the repeats of one id, and
+    the rows with no id and the same shape."""
+    meeting: dict[str, Features]
+    """By the text of each condition. One that needs a column which is absent is left out."""
+    kept: pa.Table
+    """The columns of `settings.keep` that are there, spelt as it has them, a row for each place in
+    the snapshot. "geometry" stands for the geometry column, whatever that is called."""
+
+
+def scan(
+    source: Source,
+    settings: ScanSettings,
+    reference: Snapshot | None = None,
+    progress: Callable[[int], None] | None = None,
+    each_batch: EachBatch | None = None,
+) -> Measurement:
+    """Both callbacks run on the caller's thread, in row order. `progress` gets the rows so far.
+
+    Shapes that `reference` found valid are not validated again.
+    """
+    measurer, lists, pieces = (
+        Measurer(source, settings, reference),
+        Lists(source, settings),
+        Spool(),
+    )
+    tally = measurer.empty()
+
+    def work(numbered: tuple[int, pa.RecordBatch]) -> tuple[int, Measured]:
+        start, batch = numbered
+        return start + batch.num_rows, measurer.measure(batch, start)
+
+    for done, measured in on_threads(work, _numbered(source)):
+        tally += measured.tally
+        pieces.append(measured.piece)
+        lists.add(measured)
+        if each_batch:
+            each_batch(measured.batch, measured.piece, measured.faults)
+        if progress:
+            progress(done)
+
+    snapshot = Snapshot(measurer.header(tally), pieces)
+    bad_ids = _bad_ids(snapshot)
+    repeated_rows = count_repeats(snapshot.whole(whole_rows, np.uint64))
+    return Measurement(
+        profile=measurer.profile(tally, bad_ids.total - tally.null_ids, repeated_rows),
+        crs=measurer.crs,
+        snapshot=snapshot,
+        invalid=lists.invalid.features(),
+        missing=lists.missing.features(),
+        bad_ids=bad_ids,
+        meeting={text: found.features() for text, found in lists.meeting.items()},
+        kept=lists.kept(),
+    )
+
+
+def _numbered(source: Source) -> Iterator[tuple[int, pa.RecordBatch]]:
+    start = 0
+    for batch in rebatch(source.batches(), BATCH_ROWS, BATCH_BYTES):
+        yield start, batch
+        start += batch.num_rows
+
+
+def _bad_ids(snapshot: Snapshot) -> Features:
+    copies = np.zeros(snapshot.rows, np.uint32)
+    if snapshot.header.id_columns:
+        keys = snapshot.column("key")
+        null = keys == 0
+        if null.any():
+            keys[null] = snapshot.column("shape_b")[null]
+        if count_repeats(keys):
+            copies[:] = groups(keys)[1]
+        copies += null
+    return snapshot.copies(copies)

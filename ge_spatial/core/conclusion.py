@@ -10,7 +10,7 @@ from ge_spatial.core.crs import Crs
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.examples import changed_features
 from ge_spatial.core.ledger import Entry, Ledger, Placement
-from ge_spatial.core.record import Diagnosis, Finding, Outcome, Provenance, Run
+from ge_spatial.core.record import ACCEPT_HINT, Diagnosis, Finding, Outcome, Provenance, Run
 from ge_spatial.core.verdict import Code
 
 
@@ -32,9 +32,16 @@ def _explains(cause: Code, code: Code) -> bool:
 
 
 def conclude(
-    delivery: Delivery, assessments: Sequence[Assessment], provenance: Provenance, ledger: Ledger
+    delivery: Delivery,
+    assessments: Sequence[Assessment],
+    provenance: Provenance,
+    ledger: Ledger,
+    location: Sequence[str] = (),
 ) -> tuple[Run, Entry]:
-    """`ledger` is the layer's at this moment. Other jobs may have added to it since the scan."""
+    """`ledger` is the layer's at this moment. Other jobs may have added to it since the scan.
+
+    `location` is the options that lead a command to this history.
+    """
     placement = ledger.place(delivery.identity)
     number = len(ledger.entries) + 1
     clean = not any(each.refuses for each in assessments)
@@ -43,7 +50,10 @@ def conclude(
     status = worst(finding.level for finding in findings)
     recorded = not delivery.options.read_only
     if recorded and status == "fail" and (outcome == "refused" or _has_faults(assessments)):
-        findings[0].message += f" If this is as it should be, run: {_accept(delivery.name, number)}"
+        accept = shlex.join(
+            ["ge-spatial", "accept", delivery.name, "--run", str(number), *location]
+        )
+        findings[0].message += f"{ACCEPT_HINT}{accept} --by WHO --reason WHY"
     history, changes, before = delivery.history, delivery.changes, delivery.before
     run = Run(
         name=delivery.name,
@@ -122,10 +132,6 @@ def _has_faults(assessments: Sequence[Assessment]) -> bool:
         for each in assessments
         for _, finding in each.findings
     )
-
-
-def _accept(name: str, number: int) -> str:
-    return f"ge-spatial accept {shlex.quote(name)} --run {number} --by WHO --reason WHY"
 
 
 def _series(run: Run) -> dict[str, float]:

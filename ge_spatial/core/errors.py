@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
+from ge_spatial.core.urls import without_password
+
 Model = TypeVar("Model")
 
 
@@ -36,3 +38,20 @@ def validated(model: Callable[..., Model], values: Mapping[str, Any], what: str 
         message = f"there is no such option. {suggestion(name, known)}"
     place = ", ".join(part for part in (what, name) if part not in ("", "__root__"))
     raise CheckError(f"{place}: {message}" if place else message[0].upper() + message[1:])
+
+
+def explained(error: Exception) -> str:
+    """Any error as a message for the user."""
+    if isinstance(error, CheckError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        what = f"{error.filename} cannot be used" if error.filename else "A file cannot be used"
+        return (
+            f"{what}: {error.strerror}. Check the path, its permissions and the disk's free space."
+        )
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory. Give the job more, or check a --sample."
+    return without_password(
+        f"Unexpected {type(error).__name__}: {str(error).rstrip('.')}. This may be a fault in "
+        "ge-spatial; set GE_SPATIAL_DEBUG=1 to see where it arose."
+    )

@@ -15,6 +15,8 @@ Status = Literal["pass", "warn", "fail"]
 Outcome = Literal["accepted", "refused", "backfill", "overtaken", "unjudged"]
 """A run's effect on history. A backfill is older than the reference; an overtaken run passed, but
 another job moved the reference first; an unjudged run had no rule that uses history."""
+ACCEPT_HINT = " If this is as it should be, run: "
+"""What stands between a failing message and the command that accepts it."""
 
 
 class Example(BaseModel):
@@ -68,6 +70,8 @@ class Gauge(BaseModel):
     low_setting: str | None = None
     """The expectation's argument that sets `low`, in the same unit, so that it can be tuned."""
     high_setting: str | None = None
+    hard: float | None = None
+    """The value past which the rule fails whatever the settings are."""
 
 
 class Check(BaseModel):

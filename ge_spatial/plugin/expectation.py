@@ -23,6 +23,7 @@ from ge_spatial.core.record import Level
 from ge_spatial.core.verdict import Alert, Observation
 from ge_spatial.plugin.inspection import Inspection
 from ge_spatial.plugin.needs import Needs
+from ge_spatial.plugin.rendering import Rendered
 from ge_spatial.plugin.results import attach, could_not_run, result_of
 from ge_spatial.plugin.session import Session
 
@@ -30,7 +31,7 @@ Field = pydantic.Field
 """For arguments with a range, as in `max_rate: float = Field(0.1, ge=0)`. GX uses pydantic 1."""
 
 
-class SpatialExpectation(BatchExpectation):
+class SpatialExpectation(Rendered, BatchExpectation):
     """Arguments left out here are taken from the suite's other expectations on the same column.
 
     Any argument may be a suite parameter.
@@ -51,6 +52,8 @@ class SpatialExpectation(BatchExpectation):
     uses_history: ClassVar[bool] = True
     standard: ClassVar[bool] = False
     """Whether it is in the standard suite."""
+    path_arguments: ClassVar[tuple[str, ...]] = ()
+    """Arguments that may be files, which a checkpoint file gives relative to itself."""
     guards: ClassVar[tuple[type[SpatialExpectation], ...]] = ()
     """Expectations whose refusals this one raises in a suite that lacks them, because a delivery
     that they would refuse makes its own numbers meaningless."""

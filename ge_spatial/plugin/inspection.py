@@ -6,8 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ge_spatial.core.assessment import Assessment
@@ -45,10 +48,18 @@ class Inspection:
     """None in a project without `install`."""
     scope: str
     ledger: Ledger
+    location: tuple[str, ...]
+    """The options that lead a command to this history."""
     assessments: list[Assessment] = field(default_factory=list)
     run: Run | None = None
     """Set once every expectation has spoken."""
     actions: list[ActionOutcome] = field(default_factory=list)
+    outputs: dict[str, Any] = field(default_factory=dict)
+    """What each action gives to Python callers, by its name."""
+    set_aside: NDArray[np.bool_] | None = None
+    """The delivery's rows that were quarantined."""
+    repaired: pa.Table | None = None
+    """The `row` and the new `wkb` of each geometry that was repaired."""
 
     def __deepcopy__(self, _: object) -> Inspection:
         return self
@@ -96,7 +107,17 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
         changes=changes,
         retirements=retirements,
     )
-    return Inspection(delivery, frozenset(n.expectation for n in needs), store, scope, ledger)
+    expectations = frozenset(each.expectation for each in needs)
+    return Inspection(delivery, expectations, store, scope, ledger, _location(batch))
+
+
+def _location(batch: OpenedBatch) -> tuple[str, ...]:
+    if (given := current().location) is not None:
+        return given
+    root = batch.context.root_directory
+    return (
+        () if not root or Path(root).parent == Path.cwd() else ("--project", str(Path(root).parent))
+    )
 
 
 def _scope(batch: OpenedBatch, needs: Needs, options: RunOptions) -> str:

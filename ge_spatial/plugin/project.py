@@ -11,8 +11,9 @@ from weakref import WeakKeyDictionary
 from great_expectations.data_context import AbstractDataContext
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.urls import without_password
 from ge_spatial.plugin.environment import in_ci
+from ge_spatial.plugin.site import add_pages
+from ge_spatial.plugin.variables import VARIABLE, has_password, substitute
 from ge_spatial.store import Store
 
 RESULTS_STORE = "ge_spatial.plugin.results_store"
@@ -32,14 +33,19 @@ def install(context: AbstractDataContext, store: str | None = None) -> None:
     config = dict(context.config.stores[name])
     fresh = not is_installed(context)
     if store is not None:
+        if has_password(store):
+            raise CheckError(
+                "The store's URL has a password, and would be saved with the project. Put the URL "
+                'in a variable, and call gs.install(context, store="${HISTORY_URL}").'
+            )
         # GX would put the value of ${NAME} in place at loading, and fail where it is not set.
-        config["history"] = re.sub(r"\$\{(\w+)\}", r"{\1}", store)
-        _refuse_password(config["history"])
+        config["history"] = VARIABLE.sub(r"{\1}", store)
     backend = context.validation_results_store.store_backend
     config |= {"module_name": RESULTS_STORE, "class_name": "ValidationResultsStore"}
     if config != context.config.stores[name]:
         # Keeping the backend keeps the results of a project that lives in memory.
         context.add_store(name, config)._store_backend = backend  # type: ignore[arg-type]
+    add_pages(context)
     if fresh and "{" not in config.get("history", ""):
         opened = open_store(context)
         if opened.database.sqlite:
@@ -55,23 +61,13 @@ def open_store(context: AbstractDataContext, url: str | None = None) -> Store:
     url = url or os.environ.get(STORE_VARIABLE)
     saved = context.config.stores[context.validation_results_store_name or ""].get("history")
     if not url and saved:
-        url = re.sub(r"\{(\w+)\}", lambda name: variable(context, name[1]), str(saved))
+        url = re.sub(r"(?=\{\w+\})", "$", str(saved))
     if url:
-        return Store(url)
+        return Store(substitute(url, context))
     root = context.root_directory
     if root is None:
         root = _temporary.setdefault(context.validation_results_store, TemporaryDirectory()).name
     return Store(f"sqlite:///{Path(root) / EMBEDDED}")
-
-
-def variable(context: AbstractDataContext, name: str) -> str:
-    value = context.config_provider.get_values().get(name)
-    if not value:
-        raise CheckError(
-            f"The variable {name} is not set. Set it in the environment, or in the project's "
-            "uncommitted/config_variables.yml."
-        )
-    return str(value)
 
 
 def refuse_lost_history(store: Store) -> None:
@@ -81,13 +77,4 @@ def refuse_lost_history(store: Store) -> None:
             f"This is a CI job, and there is no history at {store.database.file}, so nothing "
             f"could be compared. Restore that file, or set {STORE_VARIABLE} to a PostgreSQL URL. "
             "If this really is the first delivery, pass --new-history (new_history=True)."
-        )
-
-
-def _refuse_password(url: str) -> None:
-    bare = re.sub(r":\{\w+\}@", "@", re.sub(r"password=\{\w+\}", "", url))
-    if without_password(bare) != bare:
-        raise CheckError(
-            "The store's URL has a password, and would be saved with the project. Put the URL in "
-            'a variable, and call gs.install(context, store="${HISTORY_URL}").'
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
 
 from ge_spatial.core.assessment import Assessment, assess
@@ -41,18 +42,19 @@ def record(validation: ExpectationSuiteValidationResult, key: Sequence[str]) -> 
             attach(result, *pair)  # again, now that the run has its number
 
 
-def _record(
-    inspection: Inspection, stock: list[Assessment], suite: str, key: Sequence[str]
-) -> Run:
+def _record(inspection: Inspection, stock: list[Assessment], suite: str, key: Sequence[str]) -> Run:
     delivery, assessments = inspection.delivery, [*inspection.assessments, *stock]
     provenance = _provenance(delivery, suite, key)
 
     def concluded(ledger: Ledger) -> tuple[Run, Entry]:
-        return conclude(delivery, assessments, provenance, ledger)
+        return conclude(delivery, assessments, provenance, ledger, inspection.location)
 
     if inspection.store is None or delivery.options.read_only:
         return concluded(inspection.ledger)[0]
-    keys = {kind: values for each in assessments for kind, values in each.keys.items()}
+    keys = {
+        kind: np.concatenate([each.keys[kind] for each in assessments if kind in each.keys])
+        for kind in {kind for each in assessments for kind in each.keys}
+    }
     if delivery.retirements is not None:
         keys[RETIREMENTS] = delivery.retirements
     matchable = not delivery.feed and not delivery.history.placement.backfill

@@ -135,3 +135,12 @@ def status(result: AnyResult) -> Status:
     if any(not action.ok for each in inspections(result) for action in each.actions):
         return "fail"
     return worst(filter(None, map(level_of, each_result(result))))
+
+
+def could_run(result: AnyResult) -> bool:
+    return all(exception_of(each) is None for each in each_result(result))
+
+
+def outputs(result: AnyResult) -> dict[str, Any]:
+    """What our actions give to Python, such as the merge's change feed, by action name."""
+    return {name: value for each in inspections(result) for name, value in each.outputs.items()}

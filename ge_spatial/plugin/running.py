@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -22,6 +22,10 @@ class Running:
     progress: Progress = lambda _: nullcontext()
     strict: bool = False
     """Whether an expectation that could not run, stock ones too, stops the checkpoint."""
+    variables: Mapping[str, object] = field(default_factory=dict, repr=False)
+    """Values for `${VARIABLES}`, beside the project's own."""
+    location: tuple[str, ...] | None = None
+    """The options that lead a later command to the same history."""
 
 
 _running: ContextVar[Running | None] = ContextVar("ge_spatial", default=None)

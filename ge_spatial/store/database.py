@@ -21,7 +21,7 @@ _EXAMPLES = "such as sqlite:///history.db or postgresql://user@host/database"
 
 class Database:
     def __init__(self, url: str) -> None:
-        self.shown = without_password(url)
+        self.address, self.shown = url, without_password(url)
         try:
             self.url = sa.make_url(normalise_database_url(url))
             self.sqlite = self.url.get_backend_name() == "sqlite"

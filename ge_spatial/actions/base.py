@@ -1,0 +1,67 @@
+"""The base of our checkpoint actions. One that fails is recorded, and the others still run."""
+
+from __future__ import annotations
+
+import os
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from great_expectations.checkpoint import ActionContext, CheckpointResult, ValidationAction
+
+from ge_spatial.core.errors import CheckError
+from ge_spatial.core.record import ActionOutcome
+from ge_spatial.plugin.inspection import Inspection
+from ge_spatial.plugin.outcomes import Done, attempt
+from ge_spatial.plugin.results import could_run, inspections
+from ge_spatial.plugin.variables import has_password
+
+__all__ = ["Done", "SpatialAction"]
+
+
+class SpatialAction(ValidationAction):
+    """A subclass gives its `type`, its arguments and `act`."""
+
+    name: str = ""
+    """Default: its type."""
+
+    path_arguments: ClassVar[tuple[str, ...]] = ()
+    """Arguments that may be files, which a checkpoint file gives relative to itself."""
+    secret_arguments: ClassVar[tuple[str, ...]] = ()
+    """Arguments that may hold a password. Read them through `plugin.variables.substitute`."""
+    order: ClassVar[int] = 50
+    """The command line runs actions from the lowest order up."""
+
+    @abstractmethod
+    def act(self, inspection: Inspection, earlier: Sequence[ActionOutcome]) -> Done:
+        """Called for each run, passed or failed, with `inspection.run` set.
+
+        Raise CheckError to fail. To hold back on purpose, return a `Done` that says why.
+        """
+
+    def __init__(self, **arguments: Any) -> None:
+        for name, value in arguments.items():
+            if isinstance(value, os.PathLike):
+                arguments[name] = os.fspath(value)
+            elif name in self.secret_arguments and has_password(str(value)):
+                raise CheckError(
+                    f"{name} has a password, and would be saved with the checkpoint. Put the "
+                    f'address in a variable, and give {name}="${{THE_VARIABLE}}".'
+                )
+        super().__init__(**arguments)
+        self.name = self.name or self.type
+
+    def run(
+        self, checkpoint_result: CheckpointResult, action_context: ActionContext | None = None
+    ) -> dict[str, Any]:
+        found = inspections(checkpoint_result)
+        if could_run(checkpoint_result) and not (found and all(each.run for each in found)):
+            raise CheckError(
+                f"The action {self.name} needs a recorded run. Call ge_spatial.install(context) "
+                "once, and put at least one spatial expectation in the suite."
+            )
+        return {
+            each.delivery.name: attempt(each, self.name, self.act).model_dump(mode="json")
+            for each in found
+            if each.run
+        }

@@ -1,0 +1,101 @@
+"""Trends, laid out for the templates to draw as SVG."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from ge_spatial.core.record import Gauge
+
+
+@dataclass(frozen=True)
+class Reading:
+    run: int | None
+    gauge: Gauge
+    refused: bool = False
+
+    @property
+    def outside(self) -> bool:
+        low, value, high = self.gauge.low, self.gauge.value, self.gauge.high
+        return (low is not None and value < low - 1e-9) or (
+            high is not None and value > high + 1e-9
+        )
+
+
+@dataclass(frozen=True)
+class Mark:
+    reading: Reading
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Coordinates are percentages of the plot, from its top left corner."""
+
+    marks: list[Mark]
+    line: str
+    """SVG points through the runs that were not refused."""
+    bands: list[str]
+    """SVG polygons of what was allowed."""
+    limits: list[str]
+    """SVG points along the edges of the bands that are limits."""
+    top: float
+    bottom: float
+
+    @property
+    def last(self) -> Reading:
+        return self.marks[-1].reading
+
+
+def by_label(readings: Iterable[Reading]) -> dict[str, list[Reading]]:
+    found = defaultdict(list)
+    for reading in readings:
+        found[reading.gauge.label].append(reading)
+    return dict(found)
+
+
+def chart(readings: Sequence[Reading]) -> Chart:
+    """The readings are in order, and there is at least one."""
+    bottom, top = _range([reading.gauge for reading in readings])
+    step = 100 / len(readings)
+
+    def height(value: float) -> float:
+        return round(100 * (top - value) / (top - bottom), 1)
+
+    def edge(marks: Sequence[Mark], side: str, otherwise: float = 0) -> list[str]:
+        limits = ((mark.x, getattr(mark.reading.gauge, side)) for mark in marks)
+        return [
+            f"{x + half:.1f},{height(otherwise if limit is None else limit)}"
+            for x, limit in limits
+            for half in (-step / 2, step / 2)
+        ]
+
+    marks = [
+        Mark(reading, round((index + 0.5) * step, 2), height(reading.gauge.value))
+        for index, reading in enumerate(readings)
+    ]
+    bands, limits = [], []
+    for sides, group in groupby(marks, lambda mark: _sides(mark.reading.gauge)):
+        stretch = list(group)
+        if sides:
+            bands.append(" ".join(edge(stretch, "high", top) + edge(stretch, "low", bottom)[::-1]))
+        limits += [" ".join(edge(stretch, side)) for side in sides]
+    line = " ".join(f"{mark.x},{mark.y}" for mark in marks if not mark.reading.refused)
+    return Chart(marks, line, bands, limits, top, bottom)
+
+
+def _sides(gauge: Gauge) -> list[str]:
+    return [side for side in ("low", "high") if getattr(gauge, side) is not None]
+
+
+def _range(gauges: Sequence[Gauge]) -> tuple[float, float]:
+    values = [v for g in gauges for v in (g.value, g.low, g.high) if v is not None]
+    bottom, top = min(values), max(values)
+    if any(_sides(gauge) == ["high"] for gauge in gauges) or bottom == top:
+        bottom = min(bottom, 0)
+    if bottom == top:
+        top += 0.01 if gauges[-1].unit == "share" else 1
+    return bottom, top

@@ -1,0 +1,68 @@
+"""Values as the pages write them. Each of these is a filter in the templates."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timezone
+
+from ge_spatial.core.record import Gauge
+from ge_spatial.core.wording import length, percent
+
+STATUS_WORDS = {
+    "pass": "Passed",
+    "warn": "Warning",
+    "fail": "Failed",
+    "not evaluated": "Not evaluated",
+    "error": "Could not run",
+}
+_COMMAND = re.compile(r" ([^.]*:) (ge-spatial accept .*)$", re.DOTALL)
+
+
+def number(value: float) -> str:
+    if value == int(value) or abs(value) >= 1000:
+        return f"{round(value):,}"
+    return f"{value:.4g}" if abs(value) >= 1 else f"{value:.3g}"
+
+
+def amount(value: float, unit: str) -> str:
+    """A gauge's value or limit."""
+    if unit == "share":
+        if abs(value) < 0.01:
+            return f"{round(100 * value, 4) + 0:.2g}%"
+        return "−" * (value < 0) + percent(abs(value))
+    if unit == "ratio":
+        return f"{number(round(value, 2))}×"
+    return number(value) if unit == "count" else length(round(value, 3), unit)
+
+
+def allowed(gauge: Gauge) -> str:
+    """Its band, or nothing where the number is only watched."""
+    low, high = (None if v is None else amount(v, gauge.unit) for v in (gauge.low, gauge.high))
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"at most {high}" if high else ""
+
+
+def words(code: str) -> str:
+    """A code or the name of a fact as a heading: "wrong_crs" is "Wrong CRS"."""
+    text = re.sub(r"\b(crs|srid|url|http)\b", lambda m: m[0].upper(), code.replace("_", " "))
+    return text[:1].upper() + text[1:]
+
+
+def day(moment: datetime) -> str:
+    moment = _utc(moment)
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def instant(moment: datetime) -> str:
+    return f"{day(moment)}, {_utc(moment):%H:%M} UTC"
+
+
+def advice(message: str) -> tuple[str, str, str]:
+    """A message, then the lead-in and the command that it ends with, if it does."""
+    found = _COMMAND.search(message)
+    return (message[: found.start()], found[1], found[2]) if found else (message, "", "")
+
+
+def _utc(moment: datetime) -> datetime:
+    return moment.astimezone(timezone.utc) if moment.tzinfo else moment

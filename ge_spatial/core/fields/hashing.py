@@ -79,7 +79,13 @@ def hash_text(
             for place in range(8, 24, 5):
                 dashes += data[start + brace + U(place)] == 45
             if dashes == 4:  # a UUID, which may come in capitals and braces
-                start, end, size, first, fold = start + brace, end - brace, U(36), data[0] & 0, U(32)
+                start, end, size, first, fold = (
+                    start + brace,
+                    end - brace,
+                    U(36),
+                    data[0] & 0,
+                    U(32),
+                )
         state, word, seen, at = _TEXT + size * _FRACTION, U(0), U(0), start
         while at < end:
             stop = at + _EIGHT if at + _EIGHT < end else end
@@ -130,7 +136,10 @@ def _settle(value: float) -> float:
     places = 14 - power if power else 15
     digits = _digits(value, places)
     single = np.float32(value)
-    if abs(single - value) < value * 1e-14 + 1e-15 and _digits(np.float64(single), places) == digits:
+    if (
+        abs(single - value) < value * 1e-14 + 1e-15
+        and _digits(np.float64(single), places) == digits
+    ):
         for fewer in range(5 - power if power < 5 else 0, 19):  # a float32's shortest print
             short = np.rint(single * TENS[fewer]) / TENS[fewer]
             if np.float32(short) == single:

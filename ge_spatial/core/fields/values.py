@@ -38,6 +38,8 @@ class Values:
     """0 for null, NaN, blank text, and a nested value that holds nothing else."""
     numbers: Array | None = None
     lengths: Array | None = None
+    instants: Array | None = None
+    """Dates and times, in milliseconds."""
 
 
 def read_values(column: pa.Array) -> Values:
@@ -64,9 +66,11 @@ def _by_type(column: pa.Array) -> Values:
         return _floats(_numpy(column, pa.int64()) / _PER_SECOND[kind.unit])
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         stamps = column.cast(pa.timestamp("ms")) if pa.types.is_date(kind) else column
-        return Values("date", _times(_milliseconds(stamps), parsing.INSTANT))
+        instants = _milliseconds(stamps)
+        return Values("date", _times(instants, parsing.INSTANT), instants=instants)
     if pa.types.is_time(kind):
-        return Values("time", _times(_milliseconds(column.cast(pa.time64("ns"))), parsing.CLOCK))
+        instants = _milliseconds(column.cast(pa.time64("ns")))
+        return Values("time", _times(instants, parsing.CLOCK), instants=instants)
     if kind == pa.large_binary():
         return Values("binary", spell(column).hashes)
     if pa.types.is_interval(kind) or pa.types.is_union(kind):  # Arrow cannot compute with these
@@ -117,19 +121,20 @@ def _text(spelling: Spelling) -> Values:
     text, hashes, lengths, hints = spelling
     filled = np.count_nonzero(hints)
     counts: dict[FieldType, int] = {"empty": 0}
+    instants = None
     if (hints == MAYBE_VALUE).any():
-        counts["date"], counts["time"] = _hash_spelled_values(spelling)
+        counts["date"], counts["time"], instants = _hash_spelled_values(spelling)
     bracketed = np.flatnonzero(hints == MAYBE_JSON)
     if len(bracketed):
         well_formed, sums = _json(text.take(bracketed))
         hashes[bracketed[well_formed]] = sums[well_formed]
         counts["nested"] = int(well_formed.sum())
     kind = next((kind for kind, count in counts.items() if count == filled), "text")
-    return Values(kind, hashes, lengths=lengths)
+    return Values(kind, hashes, lengths=lengths, instants=instants)
 
 
-def _hash_spelled_values(spelling: Spelling) -> tuple[int, int]:
-    """Hashes again the texts that spell a value. Returns how many are dates, and times of day."""
+def _hash_spelled_values(spelling: Spelling) -> tuple[int, int, Array]:
+    """Hashes again the texts that spell a value. Counts the dates and times, and returns them."""
     text, hashes, _, hints = spelling
     kinds, places = np.zeros((2, len(text)), np.uint8)
     values = np.zeros(len(text), np.int64)
@@ -141,7 +146,7 @@ def _hash_spelled_values(spelling: Spelling) -> tuple[int, int]:
     dates, clocks = kinds == parsing.INSTANT, kinds == parsing.CLOCK
     hashes[dates] = _times(values[dates], parsing.INSTANT)
     hashes[clocks] = _times(values[clocks], parsing.CLOCK)
-    return int(np.count_nonzero(dates)), int(np.count_nonzero(clocks))
+    return int(np.count_nonzero(dates)), int(np.count_nonzero(clocks)), values
 
 
 def _below(paths: Array, steps: Array) -> Array:

@@ -14,7 +14,7 @@ from ge_spatial.core.collection import Collection
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import FEATURE, Features, State
 from ge_spatial.core.gaps import bits_type
-from ge_spatial.core.labels import Labels, Mask, column, groups
+from ge_spatial.core.labels import Labels, Mask, Places, column, places_of, ranks
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.streams import Spool, on_threads, rebatch
 
@@ -43,7 +43,7 @@ class Header(BaseModel):
     tracked: list[str]
     """The fields that `values` covers."""
     shared_with: list[str] | None
-    """The reference's tracked fields, where `shared_values` covers only those of `tracked`."""
+    """An earlier delivery's tracked fields. `shared_values` covers only those of `tracked`."""
     filled: dict[str, int]
     """For each field, how many rows may have a value."""
     conditions: dict[str, str | None]
@@ -80,10 +80,13 @@ class Snapshot:
         self.rows = header.rows
         self.schema = piece_schema(len(header.fields), header.shared_with is not None)
         self._pieces = pieces
+        self._starts = np.cumsum([0, *pieces.sizes], dtype=np.int32)
 
     def chunks(self) -> Iterator[bytes]:
         """Arrow IPC streams, each with the header. Even an empty snapshot has one."""
-        schema = self.schema.with_metadata({"format": str(FORMAT), "header": self.header.model_dump_json()})
+        schema = self.schema.with_metadata(
+            {"format": str(FORMAT), "header": self.header.model_dump_json()}
+        )
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
         def write(piece: pa.RecordBatch) -> bytes:
@@ -100,12 +103,11 @@ class Snapshot:
     @classmethod
     def from_chunks(cls, chunks: Iterable[bytes]) -> Snapshot:
         """Takes them in the order of `chunks`, and raises CheckError unless they are all there."""
-        pieces, header, rows = Spool(), None, 0
+        pieces, header = Spool(), None
         for piece in on_threads(_read_chunk, chunks):
             header = header or Header.model_validate_json(piece.schema.metadata[b"header"])
             pieces.append(piece.replace_schema_metadata())
-            rows += piece.num_rows
-        if header is None or rows != header.rows:
+        if header is None or sum(pieces.sizes) != header.rows:
             raise _unusable("is incomplete")
         return cls(header, pieces)
 
@@ -122,39 +124,38 @@ class Snapshot:
         shaped = self.whole(has_shape, np.bool_)
         copies = np.zeros(self.rows, np.uint32)
         for digest in ("shape_a", "shape_b"):
-            _, rank = groups(self.column(digest)[shaped])
-            copies[shaped] = np.maximum(copies[shaped], rank)
+            copies[shaped] = np.maximum(copies[shaped], ranks(self.column(digest)[shaped]))
         return self.copies(copies)
 
     def copies(self, copies: NDArray[np.uint32]) -> Features:
         """The features whose number is not 0, with it as `copy`."""
         found = Collection(FEATURE.append(COPY))
-        for places, rows in self.pick(copies > 0, FEATURE.names):
+        for places, rows in self.pick(places_of(copies > 0), FEATURE.names):
             found.add(rows.append_column(COPY, pa.array(copies[places])))
         return found.features()
 
-    def pick(
-        self, mask: Mask, columns: list[str]
-    ) -> Iterator[tuple[NDArray[np.int32], pa.RecordBatch]]:
-        """The places that `mask` marks and their rows, piece by piece."""
-        start = 0
-        for piece in self._pieces if mask.any() else ():
-            wanted = mask[start : start + piece.num_rows]
-            if wanted.all():
-                yield np.arange(start, start + len(wanted), dtype=np.int32), piece.select(columns)
-            elif wanted.any():
-                places = np.flatnonzero(wanted).astype(np.int32)
-                yield places + start, piece.select(columns).take(places)
-            start += piece.num_rows
+    def pick(self, places: Places, columns: list[str]) -> Iterator[tuple[Places, pa.RecordBatch]]:
+        """Ascending `places` and their rows, piece by piece."""
+        edges = np.searchsorted(places, self._starts)
+        for number in np.flatnonzero(np.diff(edges)):
+            here = places[edges[number] : edges[number + 1]]
+            piece = self._pieces[number].select(columns)
+            whole = len(here) == piece.num_rows
+            yield here, piece if whole else piece.take(here - self._starts[number])
+
+    def take(self, places: Places) -> pa.RecordBatch:
+        """The rows at one or more distinct places, in any order."""
+        order = np.argsort(places, kind="stable")
+        rows = pa.concat_batches([rows for _, rows in self.pick(places[order], self.schema.names)])
+        return rows if (np.diff(order) > 0).all() else rows.take(np.argsort(order))
 
     def whole(
         self, compute: Callable[[pa.RecordBatch], NDArray[Any]], dtype: type[Scalar]
     ) -> NDArray[Scalar]:
         """One value for every row."""
-        result, start = np.empty(self.rows, dtype), 0
-        for piece in self._pieces:
+        result = np.empty(self.rows, dtype)
+        for start, piece in zip(self._starts, self._pieces, strict=False):
             result[start : start + piece.num_rows] = compute(piece)
-            start += piece.num_rows
         return result
 
     def column(self, name: str) -> Labels:

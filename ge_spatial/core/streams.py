@@ -75,21 +75,26 @@ class Spool:
     """A list of batches that overflows into a temporary folder, which goes when the list does."""
 
     def __init__(self) -> None:
+        self.sizes: list[int] = []
         self._entries: list[pa.RecordBatch | Path] = []
         self._bytes = 0
         self._folder: Path | None = None
 
     def append(self, batch: pa.RecordBatch) -> None:
+        self.sizes.append(batch.num_rows)
         self._bytes += batch.nbytes
         self._entries.append(batch if self._bytes <= SPOOL_BYTES else self._write(batch))
 
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
+    def __getitem__(self, number: int) -> pa.RecordBatch:
         """A batch on disk is mapped, so only the parts that are used take up memory."""
-        for entry in self._entries:
-            if isinstance(entry, Path):
-                with pa.memory_map(str(entry)) as file:
-                    entry = pa.ipc.open_stream(file).read_next_batch()
-            yield entry
+        entry = self._entries[number]
+        if not isinstance(entry, Path):
+            return entry
+        with pa.memory_map(str(entry)) as file:
+            return pa.ipc.open_stream(file).read_next_batch()
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return map(self.__getitem__, range(len(self._entries)))
 
     def _write(self, batch: pa.RecordBatch) -> Path:
         try:

@@ -1,4 +1,4 @@
-"""What changed between the paired rows of one partition."""
+"""What changed between paired rows."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ge_spatial.core.features import FEATURE
 from ge_spatial.core.gaps import bits_of
-from ge_spatial.core.labels import Mask, column
+from ge_spatial.core.labels import Mask
 from ge_spatial.core.matching.fills import lost_bits, with_gaps
 from ge_spatial.core.matching.movement import MovementTally, measure_moves
 from ge_spatial.core.matching.nearest import REACH
@@ -38,32 +38,32 @@ class Mark(IntFlag):
 
 @dataclass(frozen=True)
 class Comparison:
-    places: NDArray[np.int32]
     marks: NDArray[np.uint8]
-    """The `Mark`s of today's rows at `places`."""
+    """The `Mark`s of each pair."""
     changed: pa.RecordBatch
     lost: pa.RecordBatch
+    """Features that lost values, with those fields as `missing`."""
     movement: MovementTally
 
 
 def compare(old: pa.RecordBatch, new: pa.RecordBatch, terms: Terms) -> Comparison:
-    """The rows are details (see `Side.details`), each beside its partner."""
+    """Takes snapshot rows, each beside its partner."""
 
     def differs(name: str) -> Mask:
-        return np.not_equal(column(old, name), column(new, name))
+        return np.not_equal(terms.old.label(old, name), terms.new.label(new, name))
 
-    reshaped = (differs("digest_a") & differs("digest_b")) | (not terms.same_crs)
+    reshaped = (differs("shape_a") & differs("shape_b")) | (not terms.same_crs)
     distance, movement = measure_moves(old, new, reshaped, terms)
     moved, edited = distance > REACH, differs("values")
     if not terms.same_digests:
         reshaped = moved | (has_shape(old) != has_shape(new))
     before = [old.column(name) for name in _BEFORE]
     columns = [*new.select(FEATURE.names).columns, distance, moved, reshaped, edited, *before]
-    flags = np.column_stack([moved, reshaped, edited, differs("key")])
+    flags = [moved, reshaped, edited, differs("key")]
+    changed = pa.record_batch(columns, schema=CHANGED)
     return Comparison(
-        places=column(new, "place"),
-        marks=np.packbits(flags, axis=1, bitorder="little")[:, 0],
-        changed=pa.record_batch(columns, schema=CHANGED).filter(reshaped | edited),
+        marks=np.sum([f * np.uint8(m) for f, m in zip(flags, Mark, strict=True)], 0, np.uint8),
+        changed=changed if (reshaped | edited).all() else changed.filter(reshaped | edited),
         lost=with_gaps(new, lost_bits(bits_of(old), bits_of(new), terms.fields)),
         movement=movement,
     )

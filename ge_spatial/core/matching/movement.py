@@ -1,4 +1,4 @@
-"""How far retained features moved, in a form that adds up across partitions."""
+"""How far retained features moved, in a form that adds up across batches."""
 
 from __future__ import annotations
 
@@ -70,12 +70,13 @@ class MovementTally:
         )
 
     def summary(self) -> Movement:
-        medians = (part.median() for part in (self.distance, self.east, self.north))
-        return Movement(self.compared, int(self.distance.counts.sum()), *medians, self.far)  # type: ignore[call-arg, arg-type]
+        distance, east, north = (part.median() for part in (self.distance, self.east, self.north))
+        same_form = int(self.distance.counts.sum())
+        return Movement(self.compared, same_form, distance, east, north, self.far)
 
 
 def has_centroid(rows: pa.RecordBatch) -> Mask:
-    return np.isfinite(column(rows, "x")) & np.isfinite(column(rows, "y"))  # type: ignore[no-any-return]
+    return np.logical_and(np.isfinite(column(rows, "x")), np.isfinite(column(rows, "y")))
 
 
 def measure_moves(
@@ -106,8 +107,8 @@ def measure_moves(
 def _offsets(terms: Terms, *ends: Floats) -> tuple[Floats, Floats]:
     x0, y0, x1, y1 = ends
     if terms.same_crs:
-        return terms.new_crs.offsets(x0, y0, x1, y1)
-    if terms.old_crs.unit != "m" or terms.new_crs.unit != "m":
+        return terms.new.crs.offsets(x0, y0, x1, y1)
+    if terms.old.crs.unit != "m" or terms.new.crs.unit != "m":
         return np.full(len(x0), np.nan), np.full(len(x0), np.nan)
-    start, end = terms.old_crs.positions(x0, y0), terms.new_crs.positions(x1, y1)
+    start, end = terms.old.crs.positions(x0, y0), terms.new.crs.positions(x1, y1)
     return Crs.of("OGC:CRS84").offsets(*start, *end)

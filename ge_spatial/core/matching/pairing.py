@@ -1,158 +1,148 @@
-"""Who is paired with whom, built up in steps. Each step takes what the earlier ones left."""
+"""Who is paired with whom, built up in steps. Each step takes what the earlier ones left.
+
+Ties go by what the rows hold and never by their order, so shuffling a delivery changes no result.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from ge_spatial.core.labels import Labels, Mask, column
-from ge_spatial.core.matching.nearest import in_slabs, pair_nearest, pair_within_ids
-from ge_spatial.core.matching.pairs import Pairs, pair_equal, pair_ids, pair_unique
-from ge_spatial.core.matching.partitions import by_partition
+from ge_spatial.core.labels import Labels, Mask, Places, find, is_in, places_of, ranks, repeats
+from ge_spatial.core.matching.nearest import ACROSS, REACH, meeting
 from ge_spatial.core.matching.side import Side
+from ge_spatial.core.streams import on_threads
 
 R = TypeVar("R")
 Masks = tuple[Mask, Mask]
 """Some rows of the reference, and some of today's."""
-Pair = Callable[[pa.RecordBatch, pa.RecordBatch], Pairs]
+Names = tuple[str, ...]
+
+BATCH_ROWS = 1 << 17
+MOST_BATCHES = 64
+"""If the rows were shuffled, each batch has to visit every piece of the reference."""
+SLAB_ROWS = 1 << 21
+"""How many centroids of one side are searched at once."""
+
+_SAME_SHAPE = [("shape_a", "content"), ("shape_b", "content"), ("shape_a",), ("shape_b",)]
 
 
 class Pairing:
     def __init__(self, old: Side, new: Side) -> None:
-        self.old, self.new = old, new
-        self.partners = np.full(old.snapshot.rows, -1, np.int32)
-        """For each row of the reference, the place of today's row, or -1."""
+        self.sides = old, new
+        self.partners = np.full(new.snapshot.rows, -1, np.int32)
+        """For each of today's rows, the place of the reference's row, or -1."""
         self.free = np.ones(old.snapshot.rows, np.bool_), np.ones(new.snapshot.rows, np.bool_)
-        self.unlike = np.zeros(new.snapshot.rows, np.bool_)
-        """Today's rows that differ in any way from their partner, and so need a closer look."""
 
-    def by_id(self, identified: Masks) -> Masks:
-        """Returns the rows whose id is repeated on either side."""
-        repeated = np.zeros_like(self.free[0]), np.zeros_like(self.free[1])
-
-        def pair(old: pa.RecordBatch, new: pa.RecordBatch) -> Pairs:
-            pairs, again = pair_ids(old, new)
-            for marks, rows, at in zip(repeated, (old, new), again, strict=True):
-                marks[column(rows, "place")[at]] = True
-            return pairs
-
-        self._step(pair, "key", identified)
-        return repeated
+    def by_id(self) -> Masks:
+        """Returns the rows whose id is null, or repeated on either side."""
+        keys = [side.labels(("key",)) for side in self.sides]
+        unsound = np.concatenate(list(on_threads(repeats, keys)))
+        old, new = (is_in(labels, unsound) | (labels == 0) for labels in keys)
+        self.partners = find(keys[1], keys[0])
+        self.partners[new] = -1
+        np.less(self.partners, 0, out=self.free[1])
+        self.free[0][self.partners[~self.free[1]]] = False
+        repeated = old & (keys[0] != 0), new & (keys[1] != 0)
+        del keys
+        self._by_labels(repeated, [("key", *names) for names in _SAME_SHAPE])
+        return old, new
 
     def by_shape(self, among: Masks) -> None:
-        for digest in ("shape_a", "shape_b"):
-
-            def pair(old: pa.RecordBatch, new: pa.RecordBatch, name: str = digest) -> Pairs:
-                return pair_equal(old, new, (column(old, name), column(new, name)))
-
-            self._step(pair, digest, self._left(among))
+        self._by_labels(among, _SAME_SHAPE)
 
     def by_place(self, among: Masks) -> None:
-        self._step(
-            pair_nearest,
-            "slab",
-            self._left(among),
-            lambda side, mask: in_slabs(side.outlines(mask, located=True)),
-        )
-
-    def within_ids(self, among: Masks) -> None:
-        self._step(
-            pair_within_ids,
-            "key",
-            self._left(among),
-            lambda side, mask: side.outlines(mask, located=True),
-        )
+        for (old, new), owned in self._slabs(among):
+            labels = meeting(self.sides[0].points(old), self.sides[1].points(new))
+            for names in (("content",), ()):
+                was, now = self.free[0][old], self.free[1][new] & owned
+                self._pair((old[was], new[now]), names, (labels[0][was], labels[1][now]))
 
     def by_values(self, among: Masks) -> None:
         """Values must be unique in the whole layer: two houses are not one for being leftovers."""
-        left = self._left(among)
-        if not (self.new.values and left[0].any() and left[1].any()):
-            return
-        values = [side.snapshot.whole(side.values_of, np.uint64) for side in (self.old, self.new)]
-        alone = [_alone(*side) for side in zip(values, left, strict=True)]
+        alone = [free & mask for free, mask in zip(self.free, among, strict=True)]
+        if alone[0].any() and alone[1].any():
+            for side, mask in zip(self.sides, alone, strict=True):
+                values = side.labels(("values",))
+                mask &= (values != 0) & ~is_in(values, repeats(values))
+            self._by_labels((alone[0], alone[1]), [("values",)])
 
-        def pair(old: pa.RecordBatch, new: pa.RecordBatch) -> Pairs:
-            return pair_unique((column(old, "values"), column(new, "values")))
+    def differ(self, *names: str) -> Mask:
+        """Today's rows that have a partner, and do not agree with it in all of `names`."""
+        if self.free[1].all():
+            return ~self.free[1]
+        old, new = on_threads(lambda side: side.labels(names), self.sides)
+        return np.logical_and(old[self.partners] != new, ~self.free[1])
 
-        def with_values(side: Side, mask: Mask) -> Iterator[pa.RecordBatch]:
-            for rows in side.outlines(mask):
-                found = values[side is self.new][column(rows, "place")]
-                yield rows.append_column("values", pa.array(found))
-
-        self._step(pair, "values", (alone[0], alone[1]), with_values)
-
-    def compare(self, work: Callable[[pa.RecordBatch, pa.RecordBatch], R], mask: Mask) -> Iterator[R]:
-        """Runs `work` on the details of today's paired rows in `mask`, beside their partners'.
-
-        The results come in today's row order.
-        """
-        old_mask = np.append(mask, False)[self.partners]
-        scale = np.uint64((2**64 - 1) // max(len(mask), 1))
-
-        def routed(side: Side, chosen: Mask) -> Iterator[pa.RecordBatch]:
-            for rows in side.details(chosen):
-                places = column(rows, "place")
-                yield rows.append_column(
-                    "pair", pa.array(self.partners[places] if side is self.old else places)
-                )
-
-        def aligned(old: pa.RecordBatch, new: pa.RecordBatch) -> R:
-            order = column(old, "pair")
-            return work(old.take(np.argsort(order)) if (np.diff(order) < 0).any() else old, new)
-
-        return by_partition(
-            aligned,
-            routed(self.old, old_mask),
-            routed(self.new, mask),
-            lambda rows: column(rows, "pair").astype(np.uint64) * scale,
-            # Rows that changed together may lie together, and must still fit one partition.
-            min(len(mask), 8 * int(np.count_nonzero(mask))),
+    def side_by_side(
+        self, work: Callable[[pa.RecordBatch, pa.RecordBatch], R], mask: Mask
+    ) -> Iterator[tuple[Places, R]]:
+        """Runs `work` on the partners of today's rows in `mask` and on those rows, in order."""
+        old, new = (side.snapshot for side in self.sides)
+        places = places_of(mask)
+        step = max(BATCH_ROWS, len(places) // MOST_BATCHES)
+        return on_threads(
+            lambda at: (at, work(old.take(self.partners[at]), new.take(at))),
+            (places[start : start + step] for start in range(0, len(places), step)),
         )
 
-    def _left(self, among: Masks) -> Masks:
-        return self.free[0] & among[0], self.free[1] & among[1]
+    def _left(self, among: Masks) -> tuple[Places, Places] | None:
+        old, new = self.free[0] & among[0], self.free[1] & among[1]
+        return (places_of(old), places_of(new)) if old.any() and new.any() else None
 
-    def _step(
-        self,
-        pair: Pair,
-        route: str,
-        masks: Masks,
-        read: Callable[[Side, Mask], Iterable[pa.RecordBatch]] = Side.outlines,
+    def _by_labels(self, among: Masks, rounds: Sequence[Names]) -> None:
+        for names in rounds:
+            if left := self._left(among):
+                self._pair(left, names)
+
+    def _pair(
+        self, places: tuple[Places, Places], names: Names, base: Sequence[Labels] = ()
     ) -> None:
-        counts = [int(np.count_nonzero(mask)) for mask in masks]
-        if not all(counts):
+        """Pairs as many rows as can be that agree in `names`, and in `base` if that is given."""
+        if not len(places[0]) or not len(places[1]):
             return
-        for old, new, unlike in by_partition(
-            lambda old, new: _outcome(old, new, pair(old, new)),
-            read(self.old, masks[0]),
-            read(self.new, masks[1]),
-            lambda rows: column(rows, route),
-            max(counts),
-        ):
-            self.partners[old] = new
-            self.free[0][old] = self.free[1][new] = False
-            self.unlike[new[unlike]] = True
+
+        def read(number: int) -> Labels:
+            side, at = self.sides[number], places[number]
+            labels = side.labels(names, at) if names else np.zeros(len(at), np.uint64)
+            return _told_apart(labels + base[number] if base else labels, side, at)
+
+        old, new = on_threads(read, (0, 1))
+        found = find(new, old)
+        was, now = places[0][found[found >= 0]], places[1][found >= 0]
+        self.partners[now] = was
+        self.free[0][was] = self.free[1][now] = False
+
+    def _slabs(self, among: Masks) -> Iterator[tuple[tuple[Places, Places], Mask]]:
+        """Slices of space that fit in memory, and which of today's rows each one decides.
+
+        A slice has margins that hold its rows' nearest, and everything that competes for those.
+        """
+        if not (left := self._left(among)):
+            return
+        count = -(-max(map(len, left)) // SLAB_ROWS)
+        if count == 1:
+            yield left, np.ones(len(left[1]), np.bool_)
+            return
+        old, new = (
+            np.concatenate([side.points(p) @ ACROSS for p in np.array_split(at, count) if len(p)])
+            for side, at in zip(self.sides, left, strict=True)
+        )
+        edges = np.nanquantile(np.append(new[::count], 0), np.arange(1, count) / count)
+        for low, high in pairwise([-np.inf, *edges, np.inf]):
+            was, now = ((d >= low - 3 * REACH) & (d < high + 3 * REACH) for d in (old, new))
+            if was.any() and now.any():
+                yield (left[0][was], left[1][now]), (new[now] >= low) & (new[now] < high)
 
 
-def _outcome(old: pa.RecordBatch, new: pa.RecordBatch, pairs: Pairs) -> tuple[NDArray[Any], ...]:
-    """The places of both sides, and whether their outlines differ."""
-
-    def differs(name: str) -> Mask:
-        return np.not_equal(column(old, name)[pairs.old], column(new, name)[pairs.new])
-
-    rekeyed = differs("key")
-    unlike = (differs("shape_a") & differs("shape_b")) | differs("content") | rekeyed
-    return column(old, "place")[pairs.old], column(new, "place")[pairs.new], unlike
-
-
-def _alone(values: Labels, among: Mask) -> Mask:
-    """The rows of `among` that have some value, and share it with no other row at all."""
-    ordered = np.sort(values)
-    repeated = np.append(ordered[1:][ordered[1:] == ordered[:-1]], np.uint64(0))
-    alone = among.copy()
-    alone[among] = ~np.isin(values[among], repeated)
-    return alone
+def _told_apart(labels: Labels, side: Side, places: Places) -> Labels:
+    """Numbers the rows that share a label, so that first pairs with first, second with second."""
+    crowded = places_of(is_in(labels, repeats(labels)))
+    if len(crowded):
+        crowded = crowded[np.argsort(side.labels(("key", "shape_b", "content"), places[crowded]))]
+        labels[crowded] += ranks(labels[crowded]).astype(np.uint64) << np.uint64(32)
+    return labels

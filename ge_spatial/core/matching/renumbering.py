@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ge_spatial.core.changes import Movement
 from ge_spatial.core.collection import Collection
 from ge_spatial.core.features import FEATURE, Features
 from ge_spatial.core.labels import Mask, column
@@ -16,11 +19,14 @@ from ge_spatial.core.snapshot import has_shape
 RENUMBERED = FEATURE.append(pa.field("old_id", pa.large_string()))
 
 
-def renumbered(pairing: Pairing, marks: NDArray[np.uint8], leftover: Masks) -> Features:
+def renumbered(
+    by_id: Pairing, marks: NDArray[np.uint8], leftover: Masks, movement: Movement
+) -> Features:
     """Pairs by geometry the rows that their ids did not keep in place. `marks` are today's."""
-    sides = pairing.old, pairing.new
-    both = np.append(marks, np.uint8(0))[pairing.partners], marks
-    named = [side.snapshot.whole(_is_named_shape, np.bool_) for side in sides]
+    marked = marks > 0
+    both = np.zeros(len(leftover[0]), np.uint8), marks
+    both[0][by_id.partners[marked]] = marks[marked]
+    named = [side.snapshot.whole(_is_named_shape, np.bool_) for side in by_id.sides]
 
     def displaced(mark: Mark) -> Masks:
         old, new = (
@@ -28,25 +34,35 @@ def renumbered(pairing: Pairing, marks: NDArray[np.uint8], leftover: Masks) -> F
         )
         return old, new
 
-    def took_its_fields(side: int, rows: pa.RecordBatch) -> Mask:
-        found = both[side][column(rows, "place")] & np.uint8(Mark.MOVED | Mark.EDITED)
-        return np.equal(found, Mark.MOVED)
-
-    def changed_id(old: pa.RecordBatch, new: pa.RecordBatch) -> pa.RecordBatch:
-        # A feature that moved, fields and all, onto the place of another has kept its id. That
-        # is every feature of a regular grid that slid by one step.
-        slid = column(old, "values") != column(new, "values")
-        slid &= took_its_fields(0, old) | took_its_fields(1, new)
-        rows = new.select(FEATURE.names).append_column("old_id", old.column("id"))
-        return rows.filter((column(old, "key") != column(new, "key")) & ~slid)
-
-    again = Pairing(*sides)
-    again.by_shape(displaced(Mark.RESHAPED))
-    again.by_place(displaced(Mark.MOVED))
+    by_place = Pairing(*by_id.sides)
+    by_place.by_shape(displaced(Mark.RESHAPED))
+    by_place.by_place(displaced(Mark.MOVED))
     found = Collection(RENUMBERED)
-    for rows in again.compare(changed_id, again.unlike):
-        found.add(rows)
+    if not by_place.free[1].all():
+        changed_id = by_place.differ("key") & ~_slid(by_place, both, movement)
+        for _, rows in by_place.side_by_side(_with_old_id, changed_id):
+            found.add(rows)
     return found.features()
+
+
+def _slid(by_place: Pairing, marks: tuple[NDArray[np.uint8], ...], movement: Movement) -> Mask:
+    """Today's rows that kept their id, and only share a place with another because one moved.
+
+    That is nearly every feature of a regular grid that slid by a step. The fields tell: they went
+    with the id, and did not stay with the place. Where they did both, the other rows decide.
+    """
+    old, new = (side & np.uint8(Mark.MOVED | Mark.EDITED) == Mark.MOVED for side in marks)
+    met = ~by_place.free[1]
+    went, left_behind = met & (new | old[by_place.partners]), by_place.differ("values")
+    for_sliding = np.count_nonzero(went & left_behind)
+    if math.hypot(movement.median_east, movement.median_north) > 0.99 * movement.median_distance:
+        for_sliding += np.count_nonzero(new & ~met)  # its leading edge is on new ground
+    against = np.count_nonzero(met & ~left_behind & (marks[1] & np.uint8(Mark.EDITED) > 0))
+    return went if for_sliding > against else went & left_behind
+
+
+def _with_old_id(old: pa.RecordBatch, new: pa.RecordBatch) -> pa.RecordBatch:
+    return new.select(FEATURE.names).append_column("old_id", old.column("id"))
 
 
 def _is_named_shape(rows: pa.RecordBatch) -> Mask:

@@ -5,8 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.snapshot import Header
+from ge_spatial.core.gaps import GapLabels
+from ge_spatial.core.labels import Labels, column, combine
+from ge_spatial.core.snapshot import Header, shape_labels
 from ge_spatial.core.wording import agree, listed
 
 RARE_SHARE = 0.02
@@ -14,16 +19,40 @@ RARE_COUNT = 2
 
 
 @dataclass(frozen=True)
+class Reading:
+    """How to read the rows of one snapshot, so that they mean the same as the other's."""
+
+    crs: Crs
+    """A side with no CRS takes the other's: losing a .prj file moves nothing."""
+    same_digests: bool
+    values: str | None
+    """The column that stands for the tracked fields, if they can be compared."""
+    gaps: GapLabels
+
+    def label(self, rows: pa.RecordBatch, *names: str) -> Labels:
+        """Equal for rows that agree in all of `names`: "key", "shape_a", "shape_b", "values" or
+        "content", which is the values and which of them are missing."""
+        if len(names) > 1:
+            return combine(*(self.label(rows, name) for name in names))
+        match names[0]:
+            case "key":
+                return column(rows, "key")
+            case "values":
+                return column(rows, self.values) if self.values else np.zeros(len(rows), np.uint64)
+            case "content":
+                return self.label(rows, "values") + self.gaps(rows)
+        # Where digests cannot be compared, equal bytes still show that a shape is the same.
+        return shape_labels(rows, names[0] if self.same_digests else "exact")
+
+
+@dataclass(frozen=True)
 class Terms:
     by_id: bool
-    old_crs: Crs
-    new_crs: Crs
-    """A side with no CRS takes the other's: losing a .prj file moves nothing."""
+    old: Reading
+    new: Reading
     same_crs: bool
     same_digests: bool
     """Whether the shape digests of the two sides mean the same."""
-    values: str | None
-    """Today's column to compare with the reference's `values`, if any can be."""
     fields: list[tuple[int, int]]
     """The reference's and today's `missing` bit, for each field that means the same on both."""
     notes: list[str]
@@ -45,11 +74,15 @@ def terms_of(old: Header, new: Header) -> Terms:
         notes.append(f"Shapes were compared by position alone, because {shapes}.")
     if values:
         notes.append(f"Edits to fields were not looked for, because {values}.")
-    column = "shared_values" if _prepared(old, new) else "values"
     fields = _same_fields(old, new)
-    return Terms(
-        by_id, old_crs, new_crs, same_crs, not shapes, None if values else column, fields, notes
-    )
+
+    def reading(header: Header, crs: Crs, column: str, side: int) -> Reading:
+        gaps = GapLabels(header.fields, {header.fields[bits[side]] for bits in fields})
+        return Reading(crs, not shapes, None if values else column, gaps)
+
+    before = reading(old, old_crs, "values", 0)
+    now = reading(new, new_crs, "shared_values" if _prepared(old, new) else "values", 1)
+    return Terms(by_id, before, now, same_crs, not shapes, fields, notes)
 
 
 def _why_not_shapes(old: Header, new: Header, same_crs: bool) -> str | None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.features import Features
-from ge_spatial.core.labels import count_repeats, groups
+from ge_spatial.core.labels import ranks, repeats
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.scan.lists import Lists
 from ge_spatial.core.scan.measurer import Measured, Measurer, Tally, whole_rows
@@ -80,7 +80,7 @@ def scan(
 
     snapshot = Snapshot(measurer.header(tally), pieces)
     bad_ids = _bad_ids(snapshot)
-    repeated_rows = count_repeats(snapshot.whole(whole_rows, np.uint64))
+    repeated_rows = len(repeats(snapshot.whole(whole_rows, np.uint64)))
     return Measurement(
         profile=measurer.profile(tally, bad_ids.total - tally.null_ids, repeated_rows),
         crs=measurer.crs,
@@ -101,13 +101,10 @@ def _numbered(source: Source) -> Iterator[tuple[int, pa.RecordBatch]]:
 
 
 def _bad_ids(snapshot: Snapshot) -> Features:
-    copies = np.zeros(snapshot.rows, np.uint32)
-    if snapshot.header.id_columns:
-        keys = snapshot.column("key")
-        null = keys == 0
-        if null.any():
-            keys[null] = snapshot.column("shape_b")[null]
-        if count_repeats(keys):
-            copies[:] = groups(keys)[1]
-        copies += null
-    return snapshot.copies(copies)
+    if not snapshot.header.id_columns:
+        return snapshot.copies(np.zeros(0, np.uint32))
+    keys = snapshot.column("key")
+    null = keys == 0
+    if null.any():
+        keys[null] = snapshot.column("shape_b")[null]
+    return snapshot.copies(ranks(keys) + null)

@@ -67,12 +67,9 @@ class Measurer:
         self._column, self._schemaless = source.geometry, source.schemaless
         self._geometry = GeometryScan(self.crs, settings, _proven(reference))
 
-        theirs = reference.header.tracked if reference else None
         fields = pa.schema(field for field in source.schema if field.name != source.geometry)
-        self._fields = FieldScan(fields, settings, theirs)
-        self._shared_with = (
-            None if theirs is None or {*self._fields.tracked} <= {*theirs} else theirs
-        )
+        self._shared_with = _shared_with(FieldScan(fields, settings, None).tracked, reference)
+        self._fields = FieldScan(fields, settings, self._shared_with)
         self._gaps = GapLabels(self._fields.names, self._fields.names)
         self.schema = piece_schema(len(self._fields.names), self._shared_with is not None)
         """Of each `Measured.piece`."""
@@ -159,6 +156,19 @@ class Measurer:
 def whole_rows(piece: pa.RecordBatch) -> Labels:
     """Equal for rows with the same shape and the same tracked fields."""
     return shape_labels(piece, "shape_b") + column(piece, "values")
+
+
+def _shared_with(tracked: list[str], reference: Snapshot | None) -> list[str] | None:
+    """The tracked fields as they were before the layer last gained one.
+
+    They outlive the delivery that gained it, because a rerun of that delivery is scanned beside
+    its own snapshot and then matched with the one before.
+    """
+    if reference is None:
+        return None
+    before = reference.header
+    gained = {name.casefold() for name in tracked} - {name.casefold() for name in before.tracked}
+    return before.tracked if gained else before.shared_with
 
 
 def _proven(reference: Snapshot | None) -> Labels | None:

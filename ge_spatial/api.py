@@ -9,8 +9,11 @@ from ge_spatial.plugin.results import outputs, runs, status
 from ge_spatial.plugin.running import run_options
 from ge_spatial.workflows.check import check
 from ge_spatial.workflows.history import accept, audit, evidence, history
+from ge_spatial.workflows.init import init
+from ge_spatial.workflows.prune import prune
 from ge_spatial.workflows.run import run
 from ge_spatial.workflows.suites import standard_suite, starter_suite
+from ge_spatial.workflows.tune import tune
 
 __all__ = [
     "CheckError",
@@ -20,14 +23,17 @@ __all__ = [
     "check",
     "evidence",
     "history",
+    "init",
     "install",
     "outputs",
+    "prune",
     "run",
     "run_options",
     "runs",
     "standard_suite",
     "starter_suite",
     "status",
+    "tune",
 ]
 
 globals().update(EXPECTATIONS | ACTIONS)

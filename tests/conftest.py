@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
 pytest_plugins = ["tests.postgres"]
+_IN_CI = bool(os.environ.get("CI"))
 
 
 @pytest.fixture(autouse=True)
@@ -9,3 +12,11 @@ def _own_surroundings(monkeypatch, tmp_path):
     for name in ("CI", "GE_SPATIAL_STORE", "GX_HOME", "GITHUB_ACTOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and _IN_CI:
+        report.outcome, report.longrepr = "failed", f"In CI no test may skip: {report.longrepr}"
+    return report

@@ -14,7 +14,7 @@ from ge_spatial.cli import app
 
 
 def parcels(count=200, start=0):
-    """Squares of 40 m on a grid near Hamburg. A parcel's place and values follow from its number."""
+    """Squares of 40 m on a grid near Hamburg. Place and values follow from the number."""
     numbers = np.arange(start, start + count)
     x, y = 565_000 + numbers % 50 * 50.0, 5_935_000 + numbers // 50 * 50.0
     fields = {

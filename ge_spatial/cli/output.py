@@ -8,6 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import typer
@@ -53,10 +54,10 @@ def labelled(status: str) -> str:
     return typer.style(status.upper(), fg=_COLOURS[status], bold=True)
 
 
-def print_run(checked: Checked, *, brief: bool) -> None:
+def print_run(checked: Checked, *, brief: bool, most: int | None = None) -> None:
     # A log is searched line by line, so only a terminal's lines are wrapped.
     width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else sys.maxsize
-    for label, text in lines(checked, brief=brief):
+    for label, text in islice(lines(checked, brief=brief), most):
         if label in _COLOURS:
             typer.echo(f"{labelled(label)}  {visible(text)}")
         elif label == "command":

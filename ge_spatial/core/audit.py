@@ -15,7 +15,7 @@ _SEVERITIES: list[JsonValue] = ["fail", None, "warn"]
 
 class ThresholdChange(BaseModel):
     run: int | None
-    """The first run under the new value."""
+    """The first run under the new value, or None for a change that `tune` wrote."""
     expectation: str
     setting: str
     """An argument's name, or "enabled" where the expectation itself came or went."""
@@ -43,6 +43,15 @@ def threshold_changes(before: Run, now: Run) -> Iterator[ThresholdChange]:
             )
 
 
+def untold(
+    changes: Sequence[ThresholdChange], told: Sequence[ThresholdChange]
+) -> list[ThresholdChange]:
+    """Less those that `tune` recorded when it wrote them."""
+    last = {(change.expectation, change.setting): change for change in told}
+    tuned = [(*key, change.new) for key, change in last.items() if change.run is None]
+    return [c for c in changes if (c.expectation, c.setting, c.new) not in tuned]
+
+
 def _by_name(checks: Sequence[Check]) -> dict[tuple[str, int], Check]:
     seen: Counter[str] = Counter()
     named = {}
@@ -61,7 +70,12 @@ def _differences(
     for setting in {**old.thresholds, **new.thresholds}:
         was, value = old.thresholds.get(setting), new.thresholds.get(setting)
         if was != value:
-            yield setting, was, value, _loosened(setting, _limit(old, setting), _limit(new, setting))
+            yield (
+                setting,
+                was,
+                value,
+                _loosened(setting, _limit(old, setting), _limit(new, setting)),
+            )
 
 
 def _limit(check: Check, setting: str) -> JsonValue:

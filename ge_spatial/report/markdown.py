@@ -55,7 +55,8 @@ def _section(checked: Checked) -> Iterator[str]:
     if text := unevaluated(run):
         yield f"{_text(text)}\n"
     for outcome in checked.actions:
-        yield f"{_text(outcome.action)}{'' if outcome.ok else ' **failed**'}: {_text(outcome.message)}\n"
+        failed = "" if outcome.ok else " **failed**"
+        yield f"{_text(outcome.action)}{failed}: {_text(outcome.message)}\n"
 
 
 def _text(text: str) -> str:

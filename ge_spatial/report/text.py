@@ -85,8 +85,11 @@ def lines(checked: Checked, *, brief: bool) -> Iterator[tuple[str, str]]:
             yield "command", f"{ACCEPT_HINT.lstrip()}{command}"
     if rest := leading[MOST_FINDINGS:]:
         yield "finding", f"And {listed([finding.code for finding in rest], 8)}."
-    yield "", counts(run)
-    if not brief:
+    if brief:
+        pending = counted(len(run.not_evaluated), "rule")
+        yield "", counts(run) + (f" {pending} not evaluated." if run.not_evaluated else "")
+    else:
+        yield "", counts(run)
         yield from (("", text) for text in _context(run))
     for outcome in checked.actions:
         yield "", f"{outcome.action}{'' if outcome.ok else ' FAILED'}: {outcome.message}"

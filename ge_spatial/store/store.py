@@ -11,7 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from ge_spatial.core.audit import ThresholdChange, threshold_changes
+from ge_spatial.core.audit import ThresholdChange, threshold_changes, untold
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.history import WINDOW, History, Keys
 from ge_spatial.core.ledger import Entry, Ledger, Placement
@@ -69,7 +69,7 @@ class Store:
         if not self.exists():
             return Ledger()
         with self.database.reading() as connection:
-            return _ledger(connection, layer)
+            return read_ledger(connection, layer)
 
     def runs(self, layer: str, numbers: Collection[int]) -> list[Run]:
         """The evidence of those runs, oldest first."""
@@ -120,7 +120,7 @@ class Store:
         self.create()
         pending = snapshots.write(self.database, layer, snapshot) if snapshot is not None else None
         with self.database.writing() as connection:
-            ledger = _ledger(connection, layer)
+            ledger = read_ledger(connection, layer)
             run, entry = conclude(ledger)
             if not ledger.entries:
                 connection.execute(layers.insert().values(name=layer, scope=scope))
@@ -133,7 +133,9 @@ class Store:
                     connection.execute(keys.insert(), mine | {"kind": kind, "data": data})
             earlier = [past.run for past in ledger.entries if past.suite == entry.suite]
             for before in _runs(connection, layer, earlier[-1:]):
-                for change in threshold_changes(before, run):
+                changes = list(threshold_changes(before, run))
+                told = _events(connection, layer, ThresholdChange, None) if changes else []
+                for change in untold(changes, told):
                     _append(connection, layer, entry.run, change)
             if pending:
                 snapshots.claim(connection, pending, entry.run)
@@ -149,7 +151,7 @@ class Store:
         """Record a person's word on a failed run: by default the latest."""
         self.require(layer)
         with self.database.writing() as connection:
-            entry = _ledger(connection, layer).acceptable(run)
+            entry = read_ledger(connection, layer).acceptable(run)
             gone = not entry.feed and snapshots.find(connection, layer, entry.run) is None
             if entry.outcome == "refused" and gone:
                 raise CheckError(
@@ -162,7 +164,7 @@ class Store:
         return acceptance
 
 
-def _ledger(connection: sa.Connection, layer: str) -> Ledger:
+def read_ledger(connection: sa.Connection, layer: str) -> Ledger:
     acceptances = _events(connection, layer, Acceptance, None)
     texts = sa.select(runs.c.entry).where(runs.c.layer == layer).order_by(runs.c.run)
     return Ledger([Entry.model_validate_json(t) for t in connection.scalars(texts)], acceptances)

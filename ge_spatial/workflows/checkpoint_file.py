@@ -36,7 +36,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.construct_yam
 
 def read_checkpoint(path: Path, overrides: Mapping[str, Any]) -> CheckOptions:
     """`overrides` come from the command line. They win, and their paths stand as they are."""
-    values = {name: value for name, value in _parse(path).items() if name not in overrides}
+    values = {name: value for name, value in parse(path).items() if name not in overrides}
     variables: dict[str, object] = dict(os.environ)
     project = overrides.get("project") or _beside(path, _fill(values.get("project"), variables))
     if exists(project):
@@ -61,7 +61,8 @@ def read_checkpoint(path: Path, overrides: Mapping[str, Any]) -> CheckOptions:
     return options
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def parse(path: Path) -> dict[str, Any]:
+    """The options as they are written."""
     if path.stat().st_size > MOST_BYTES:
         raise CheckError(
             f"{path} is over 1 MB, so it is no checkpoint file. For a layer, use `check`."

@@ -43,7 +43,7 @@ def history_row(entry: Entry, ledger: Ledger) -> dict[str, Any]:
 
 
 def audit(project: Project, name: str, *, store: str | None = None) -> pd.DataFrame:
-    """A row for each change of a threshold: the old and new value, who, when, and if it loosened."""
+    """A row for each change of a threshold: old and new value, who, when, and if it loosened."""
     opened = find_store(project, store)
     opened.require(name)
     changes = [change.model_dump() for change in opened.events(name, ThresholdChange)]

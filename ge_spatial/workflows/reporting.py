@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -82,19 +83,21 @@ class Reporter:
             return
         stopped = explained(error) if isinstance(error, Exception) else None
         if deliveries and not options.no_docs:
-            runs = [each.run for each in deliveries]
-            self._try("Data Docs", lambda: update_site(self._project, self._store, runs))
+            with self._writing("Data Docs"):
+                update_site(self._project, self._store, [each.run for each in deliveries])
         for path, render in ((options.junit, junit), (options.markdown, markdown)):
             if path:
-                text = render(deliveries, options.fail_on, stopped)
-                self._try(path, lambda path=path, text=text: _write(Path(path), text))  # type: ignore[misc]
+                with self._writing(path):
+                    Path(path).parent.mkdir(parents=True, exist_ok=True)
+                    Path(path).write_text(render(deliveries, options.fail_on, stopped), "utf-8")
         if deliveries and isinstance(error, CheckError) and not options.read_only:
             done = counted(len(deliveries), "delivery", "deliveries")
             raise CheckError(f"{error} (The history has the {done} before this one.)") from None
 
-    def _try(self, what: str, write: Callable[[], object]) -> None:
+    @contextmanager
+    def _writing(self, what: str) -> Iterator[None]:
         try:
-            write()
+            yield
         except Exception as error:
             self.report.problems.append(f"{what} could not be written. {explained(error)}")
 
@@ -104,8 +107,3 @@ def location_of(options: CheckOptions) -> tuple[str, ...]:
     store = options.store and without_password(options.store)
     given = (("--project", options.project), ("--store", store))
     return tuple(word for name, value in given if value for word in (name, value))
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")

@@ -37,12 +37,11 @@ class Draft:
         """From a checkpoint file's entry, or from GX's JSON, which nests its `kwargs`."""
         arguments = {name.lower().replace("-", "_"): value for name, value in entry.items()}
         arguments |= arguments.pop("kwargs", None) or {}
-        typed = str(arguments.pop("type", "")).strip()
-        if not typed:
+        name, typed = type_of(entry), arguments.pop("type", None)
+        if not name:
             raise CheckError(
                 "Each expectation needs a type, such as `type: expect_geometry_to_be_valid`."
             )
-        name = typed.lower() if "_" in typed else camel_to_snake(typed)
         known = list_registered_expectation_implementations()
         if name not in known:
             raise CheckError(f"There is no expectation {typed!r}. {suggestion(name, known)}")
@@ -62,6 +61,12 @@ class Draft:
 
     def build(self) -> Expectation:
         return validated(self.kind, self.arguments, self.kind.expectation_type)
+
+
+def type_of(entry: dict[str, Any]) -> str:
+    """An entry may also give its expectation's class name."""
+    typed = str(next((value for key, value in entry.items() if key.lower() == "type"), "")).strip()
+    return typed.lower() if "_" in typed else camel_to_snake(typed)
 
 
 def standard_suite(name: str = STANDARD, **arguments: Any) -> ExpectationSuite:

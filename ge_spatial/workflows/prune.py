@@ -1,0 +1,34 @@
+"""Keeping the metric store small."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta, timezone
+
+from ge_spatial.store.pruning import Pruned, prune_layer, reclaim
+from ge_spatial.workflows.projects import Project, find_store
+
+
+def prune(
+    project: Project,
+    name: str | None = None,
+    *,
+    maps_older_than: float | None = None,
+    store: str | None = None,
+) -> list[Pruned]:
+    """Delete the working data that no later run needs, of one layer or of all.
+
+    No evidence is touched, except that runs checked over `maps_older_than` days ago lose their
+    map. Runs in the baseline, and those that a person accepted, keep theirs.
+    """
+    opened = find_store(project, store)
+    if name is not None:
+        opened.require(name)
+    before = None if maps_older_than is None else days_ago(maps_older_than)
+    pruned = [prune_layer(opened, each, before) for each in ([name] if name else opened.layers())]
+    if pruned:
+        reclaim(opened)
+    return pruned
+
+
+def days_ago(days: float) -> datetime:
+    return datetime.now(timezone.utc) - timedelta(days=days)

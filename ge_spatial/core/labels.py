@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 Labels = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
+Index = NDArray[np.intp]
 Places = NDArray[np.int32]
 """Positions in an array or a snapshot. They are 32 bits wide to save memory."""
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+kernel = step = numba.njit(nogil=True, cache=True)
 
 
 def column(rows: pa.RecordBatch | pa.Table, name: str) -> NDArray[Any]:
@@ -43,15 +45,30 @@ def places_of(mask: Mask) -> Places:
     return np.flatnonzero(mask).astype(np.int32)
 
 
-def find(wanted: Labels, among: Labels) -> Places:
-    """For each wanted label, a place in `among` that has it, or -1."""
-    found = np.full(len(wanted), -1, np.int32)
-    if len(wanted) and len(among):
-        bits = (len(among) * 3 // 2).bit_length()
+class Lookup:
+    """A hash table of labels, for asking many times. Safe on threads."""
+
+    def __init__(self, labels: Labels) -> None:
+        bits = (len(labels) * 3 // 2 + 1).bit_length()
         slots = np.full(1 << bits, -1, np.int32)
-        both = (np.require(labels, requirements="CW") for labels in (wanted, among))
-        _find(*both, slots, np.uint64(64 - bits), found)
-    return found
+        self._table = np.require(labels, requirements="CW"), slots, np.uint64(64 - bits)
+        self._distinct = _fill(*self._table)
+
+    def find(self, wanted: Labels) -> Places:
+        """For each wanted label, the first place that has it, or -1."""
+        found = np.empty(len(wanted), np.int32)
+        _find(*self._table, self._distinct, np.require(wanted, requirements="CW"), found)
+        return found
+
+
+def find(wanted: Labels, among: Labels) -> Places:
+    if len(wanted) and len(among):
+        return Lookup(among).find(wanted)
+    return np.full(len(wanted), -1, np.int32)
+
+
+def groups(labels: Labels) -> tuple[Places, None]:
+    return find(labels, labels), None
 
 
 def is_in(wanted: Labels, among: Labels) -> Mask:
@@ -74,22 +91,36 @@ def ranks(labels: Labels) -> NDArray[np.uint32]:
     return result
 
 
-@numba.njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
-def _find(wanted: Any, among: Any, slots: Any, shift: Any, found: Any) -> None:
-    last = len(slots) - 1
-    for place in range(len(among)):
-        slot = np.int64((among[place] * _ODD) >> shift)
-        while slots[slot] >= 0 and among[slots[slot]] != among[place]:
-            slot = (slot + 1) & last
-        slots[slot] = place
+@kernel
+def _fill(labels: Any, slots: Any, shift: Any) -> bool:
+    """Returns whether the labels are all different."""
+    distinct = True
+    for place in range(len(labels)):
+        slot = _slot(labels, slots, shift, labels[place])
+        if slots[slot] < 0:
+            slots[slot] = place
+        else:
+            distinct = False
+    return distinct
+
+
+@kernel
+def _find(labels: Any, slots: Any, shift: Any, distinct: bool, wanted: Any, found: Any) -> None:
     # Deliveries mostly keep their order, so the place after the last one found is tried first.
     guess = 0
     for row in range(len(wanted)):
         place = guess
-        if place == len(among) or among[place] != wanted[row]:
-            slot = np.int64((wanted[row] * _ODD) >> shift)
-            while slots[slot] >= 0 and among[slots[slot]] != wanted[row]:
-                slot = (slot + 1) & last
-            place = slots[slot]
+        if not (distinct and place < len(labels) and labels[place] == wanted[row]):
+            place = slots[_slot(labels, slots, shift, wanted[row])]
+        found[row] = place
         if place >= 0:
-            found[row], guess = place, place + 1
+            guess = place + 1
+
+
+@step
+def _slot(labels: Any, slots: Any, shift: Any, label: Any) -> Any:
+    """The slot that holds the label, or the empty one where it would go."""
+    slot = np.int64((label * _ODD) >> shift)
+    while slots[slot] >= 0 and labels[slots[slot]] != label:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot

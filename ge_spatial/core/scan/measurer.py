@@ -12,6 +12,7 @@ from ge_spatial.core.crs import Crs
 from ge_spatial.core.features import State
 from ge_spatial.core.fields import FieldScan, FieldTally, identify
 from ge_spatial.core.gaps import GapLabels, to_arrow
+from ge_spatial.core.geometry import GeometryScan, GeometryTally
 from ge_spatial.core.labels import Labels, column, combine, label_of
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.sampling import drawn, lots_without_id
@@ -56,8 +57,6 @@ class Measurer:
     def __init__(
         self, source: Source, settings: ScanSettings, reference: Snapshot | None = None
     ) -> None:
-        from ge_spatial.core.geometry import GeometryScan
-
         self.settings = settings
         self.crs = Crs.of(source.crs)
         self._notes = list(source.notes)

@@ -32,7 +32,9 @@ class FieldProfile(BaseModel):
     """Exact while small, and an estimate beyond."""
     condition: str | None = None
     codes: list[str] | None = None
-    """Hashes of the values, where there are at most 50."""
+    """Hashes of the values, where there are at most 50. For dates and times, the lowest 50."""
+    code_counts: list[int] | None = None
+    """How many rows hold each of `codes`."""
     quantiles: Quantiles | None = None
     max_length: int | None = None
     at_max_length: int | None = None

@@ -21,6 +21,10 @@ class ScanSettings(BaseModel):
     """The only fields whose edits count as changes. Empty means all."""
     ignored: tuple[str, ...] = ()
     """Fields whose edits do not count as changes."""
+    stamps: tuple[str, ...] = ()
+    """Fields that every export rewrites. Their edits count as changes only if they are tracked."""
+    named: tuple[str, ...] = ()
+    """Other fields that rules name."""
     private: tuple[str, ...] = ()
     """Fields that are left out of the profile and the snapshot altogether."""
     applies_when: dict[str, str] = {}

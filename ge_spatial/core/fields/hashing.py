@@ -16,12 +16,14 @@ TENS = np.array([float(10**power) for power in range(23)])
 """The powers of ten that a float holds exactly."""
 
 # What a glance at a text says of it.
-BLANK, WORDS, MAYBE_VALUE, MAYBE_JSON = range(4)
-BEYOND_LATIN = 4
+BLANK, WORDS, MAYBE_NUMBER, MAYBE_TIME, MAYBE_JSON = range(5)
+BEYOND_LATIN = 8
 """Added where the text has a character that Unicode could spell another way."""
 
 U = np.uint64
 _ONE, _EIGHT = U(1), U(8)
+_TRUE, _FALSE = U(int.from_bytes(b" true", "big")), U(int.from_bytes(b"false", "big"))
+_LOWER_CASE = U(0x2020202020)
 _TEXT, _INTEGER, _FRACTION = U(0x243F6A8885A308D3), U(0x13198A2E03707344), U(0xA4093822299F31D0)
 
 
@@ -79,13 +81,7 @@ def hash_text(
             for place in range(8, 24, 5):
                 dashes += data[start + brace + U(place)] == 45
             if dashes == 4:  # a UUID, which may come in capitals and braces
-                start, end, size, first, fold = (
-                    start + brace,
-                    end - brace,
-                    U(36),
-                    data[0] & 0,
-                    U(32),
-                )
+                start, end, size, fold = start + brace, end - brace, U(36), U(32)
         state, word, seen, at = _TEXT + size * _FRACTION, U(0), U(0), start
         while at < end:
             stop = at + _EIGHT if at + _EIGHT < end else end
@@ -96,9 +92,15 @@ def hash_text(
             seen |= word
             state = mix_one(state ^ word)
         hint = WORDS
-        if 45 <= first <= 57 or (size < 6 and (first | 32 == 116 or first | 32 == 102)):
-            hint = MAYBE_VALUE
-        elif first | 32 == 123:
+        if 45 <= first <= 57 and not fold:
+            hint = MAYBE_NUMBER
+            if size >= 8 and data[start + U(2)] == 58:  # 12:30:00
+                hint = MAYBE_TIME
+            elif size >= 10 and data[start + U(4)] == data[start + U(7)] < 48:  # 2024-01-31
+                hint = MAYBE_TIME
+        elif size < 6 and (word | _LOWER_CASE == _TRUE or word | _LOWER_CASE == _FALSE):
+            hint = MAYBE_NUMBER
+        elif first | 32 == 123 and not fold:
             hint = MAYBE_JSON
         if is_text and seen & U(0x8080808080808080):
             while start < end:

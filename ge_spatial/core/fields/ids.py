@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import Array, buffers, flags, hex_text, plain
-from ge_spatial.core.fields.hashing import MAYBE_VALUE
+from ge_spatial.core.fields.hashing import MAYBE_NUMBER, MAYBE_TIME
 from ge_spatial.core.fields.text import spell
 
 _TEXT = pa.large_string()
@@ -38,10 +38,17 @@ def identify(columns: Sequence[pa.Array]) -> tuple[pa.Array, Array]:
     return joined, spell(joined).hashes
 
 
+def differ_in_zeros(ids: pa.Array | pa.ChunkedArray, keys: Array) -> Array:
+    """Which of these ids would be among `keys` without their leading zeros, as "007" is "7"."""
+    text = plain(ids)
+    stripped = pc.replace_substring_regex(text, r"(^|\|)0+(\d)", r"\1\2")
+    return flags(pc.not_equal(text, stripped)) & np.isin(spell(stripped).hashes, keys)
+
+
 def _part(column: pa.Array) -> tuple[pa.Array, Array]:
     text, keys, _, hints = spell(_print(column))
     if not pa.types.is_integer(column.type):
-        tidy = _tidy(text, maybe_values=bool((hints == MAYBE_VALUE).any()))
+        tidy = _tidy(text, hints)
         if tidy is not text:
             text, keys = tidy, spell(tidy).hashes
     if len(keys) - np.count_nonzero(keys) > text.null_count:
@@ -75,16 +82,16 @@ def _print_floats(column: pa.Array) -> pa.Array:
     return text
 
 
-def _tidy(text: pa.Array, maybe_values: bool) -> pa.Array:
+def _tidy(text: pa.Array, hints: Array) -> pa.Array:
     """Without padding, and with one spelling for a whole number or a time."""
     content = _content(text)
     if content.min(initial=255) <= 32:
         text = pc.ascii_trim(text, _PADDING)
-    if maybe_values and (content == ord(".")).any():
+    if (hints == MAYBE_NUMBER).any() and (content == ord(".")).any():
         ends = flags(pc.ends_with(text, "0"))
         whole = pc.replace_substring_regex(text.filter(ends), *_WHOLE)
         text = pc.replace_with_mask(text, ends, whole)
-    if maybe_values and (content == ord(":")).any():
+    if (hints == MAYBE_TIME).any():
         text = pc.replace_substring_regex(pc.replace_substring_regex(text, *_INSTANT), *_MIDNIGHT)
     return text
 

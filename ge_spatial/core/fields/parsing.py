@@ -9,11 +9,10 @@ from __future__ import annotations
 import numpy as np
 
 from ge_spatial.core.fields.arrays import Array
-from ge_spatial.core.fields.hashing import MAYBE_VALUE, kernel, step
+from ge_spatial.core.fields.hashing import MAYBE_NUMBER, MAYBE_TIME, kernel, step
 
 UNPARSED, INTEGER, DECIMAL, INSTANT, CLOCK = range(5)
 
-_TRUE, _FALSE = int.from_bytes(b"true", "big"), int.from_bytes(b"false", "big")
 _DAYS_BEFORE = np.cumsum([0, 0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _ZERO, _PLUS, _MINUS, _POINT, _SLASH, _COLON, _SPACE, _T, _Z = b"0+-./: TZ"
 
@@ -55,57 +54,69 @@ def _clock(data: Array, at: int, end: int) -> tuple[bool, int]:
     return at == end or (at + 1 == end and data[at] == _Z), total
 
 
+@step
+def _unpadded(offsets: Array, data: Array, row: int) -> tuple[int, int]:
+    start, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+    while data[start] <= _SPACE:
+        start += 1
+    while data[end - 1] <= _SPACE:
+        end -= 1
+    return start, end
+
+
 @kernel
-def parse_text(
+def parse_numbers(
     offsets: Array, data: Array, hints: Array, kinds: Array, values: Array, places: Array
 ) -> None:
-    """Sets each row's kind and value: values / 10^places for a number, milliseconds for a time.
+    """Sets each number's kind, and its value as values / 10^places. "true" is 1 and "false" 0.
 
     Only a number's usual print counts, so "007" and "1.10" stay text.
     """
     for row in range(len(hints)):
-        if hints[row] != MAYBE_VALUE:
+        if hints[row] != MAYBE_NUMBER:
             continue
-        start, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
-        while data[start] <= _SPACE:
-            start += 1
-        while data[end - 1] <= _SPACE:
-            end -= 1
+        start, end = _unpadded(offsets, data, row)
+        if data[start] > _COLON:
+            kinds[row], values[row] = INTEGER, end - start == 4
+            continue
         first = start + (data[start] == _MINUS)
         value, at = _run(data, first, end)
-        kind, count, sign = UNPARSED, at - first, 1 - 2 * (first - start)
-        usual = count == 1 or (1 < count < 19 and data[first] != _ZERO)
-        if count == 0:
-            for place in range(start, end if end - start < 6 else start):
-                value = value * 256 + (data[place] | 32)
-            if value == _TRUE or value == _FALSE:  # noqa: SIM109
-                kind, value = INTEGER, int(value == _TRUE)
-        elif at == end:
-            kind, value = INTEGER * usual, sign * value
+        count, sign = at - first, 1 - 2 * (first - start)
+        if not (count == 1 or (1 < count < 19 and data[first] != _ZERO)):
+            continue
+        if at == end:
+            kinds[row], values[row] = INTEGER, sign * value
         elif data[at] == _POINT:
             part, stop = _run(data, at + 1, end)
             size = stop - at - 1
             fits = 0 < size < 23 and count + size < 19 + 4 * (value == 0) and 0 <= part < 10**18
-            if usual and fits and stop == end and (size == 1 or part % 10):
+            if fits and stop == end and (size == 1 or part % 10):
                 for _ in range(size):
                     value *= 10
-                kind, value, places[row] = DECIMAL, sign * (value + part), size
-        elif data[at] == _COLON:
-            good, value = _clock(data, start, end)
-            kind = CLOCK * good
-        elif count == 4 and sign > 0 and end - at >= 6 and data[at] == data[at + 3]:
+                kinds[row], values[row], places[row] = DECIMAL, sign * (value + part), size
+
+
+@kernel
+def parse_times(offsets: Array, data: Array, hints: Array, kinds: Array, values: Array) -> None:
+    """Sets the kind and the milliseconds of each ISO date or time. GDAL writes 2024/01/31."""
+    for row in range(len(hints)):
+        if hints[row] != MAYBE_TIME:
+            continue
+        start, end = _unpadded(offsets, data, row)
+        year, at = _run(data, start, end)
+        kind, good, days, clock = CLOCK, True, 0, start
+        if at == start + 4 and end - start >= 10:
             month, month_end = _run(data, at + 1, end)
             day, stop = _run(data, at + 4, end)
-            good = (data[at] == _MINUS or data[at] == _SLASH) and 1 <= month <= 12
-            if good and month_end == at + 3 and stop == at + 6:
-                leap = value % 4 == 0 and (value % 100 != 0 or value % 400 == 0)
-                longest = _DAYS_BEFORE[month + 1] - _DAYS_BEFORE[month] + (leap and month == 2)
-                years = value - (month < 3)
-                days = value * 365 + years // 4 - years // 100 + years // 400 - 719_528
-                time = 0
-                if stop < end:
-                    good, time = _clock(data, stop + 1, end)
-                    good = good and (data[stop] == _T or data[stop] == _SPACE)
-                kind = INSTANT * (good and 1 <= day <= longest)
-                value = (days + _DAYS_BEFORE[month] + day) * 86_400_000 + time
-        kinds[row], values[row] = kind, value
+            if not (1 <= month <= 12 and month_end == at + 3 and stop == at + 6):
+                continue
+            leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
+            longest = _DAYS_BEFORE[month + 1] - _DAYS_BEFORE[month] + (leap and month == 2)
+            good = (data[at] == _MINUS or data[at] == _SLASH) and 1 <= day <= longest
+            good = good and (stop == end or data[stop] == _T or data[stop] == _SPACE)
+            years = year - (month < 3)
+            days = year * 365 + years // 4 - years // 100 + years // 400 - 719_528
+            kind, days, clock = INSTANT, days + _DAYS_BEFORE[month] + day, stop + 1
+        timed, time = _clock(data, clock, end) if clock < end else (True, 0)
+        if good and timed:
+            kinds[row], values[row] = kind, days * 86_400_000 + time

@@ -20,7 +20,9 @@ from ge_spatial.core.fields.values import Values, read_values
 from ge_spatial.core.names import find_column
 from ge_spatial.core.settings import ScanSettings
 
+MOST_FIELDS = 5000
 _NOWHERE = np.iinfo(np.int32).min
+_SHARED, _UNSHARED, _UNTRACKED = range(3)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class FieldBatch:
     """Each row's digest of the tracked fields. A null adds nothing to it."""
     shared_values: Array
     """The same over only the fields that the reference tracks too."""
+    content: Array
+    """The same over every field that is not private, tracked or not."""
     missing: Array
     """A bit for each of `FieldScan.names`, lowest first: the row needs a value and lacks it."""
     tally: FieldTally
@@ -41,12 +45,13 @@ class FieldScan:
         self, schema: pa.Schema, settings: ScanSettings, shared_with: Collection[str] | None
     ) -> None:
         columns: list[str] = schema.names
-        _refuse_repeats(columns)
+        _refuse_unusable(columns)
         private = {name.casefold() for name in settings.private}
         self.names = [name for name in columns if name.casefold() not in private]
         ids = _found(settings.id_columns, columns)
         self.id_columns = ids if len(ids) == len(settings.id_columns) else []
-        wanted = set(_found(settings.tracked, columns) if settings.tracked else columns)
+        unstamped = set(columns) - set(_found(settings.stamps, columns))
+        wanted = set(_found(settings.tracked, columns)) if settings.tracked else unstamped
         wanted -= {*ids, *_found(settings.ignored, columns)}
         self.tracked = [name for name in self.names if name in wanted]
 
@@ -60,11 +65,11 @@ class FieldScan:
             and not conditions[text].absent(columns)
         }
         self._sentinels = _sentinels(settings, columns)
-        self._salts = _salts(self.tracked)
-        self._unshared = {
-            name
+        self._salts = _salts(self.names)
+        theirs = self.tracked if shared_with is None else list(shared_with)
+        self._groups = dict.fromkeys(self.names, _UNTRACKED) | {
+            name: _SHARED if _is_shared(name, self.tracked, theirs) else _UNSHARED
             for name in self.tracked
-            if shared_with is not None and not _is_shared(name, self.tracked, list(shared_with))
         }
 
     def empty(self) -> FieldTally:
@@ -73,16 +78,14 @@ class FieldScan:
     def measure(self, batch: pa.RecordBatch, tiles: Array | None) -> FieldBatch:
         """Safe on threads. `tiles` is each row's (column, row) as int32; INT32_MIN is nowhere."""
         rows = batch.num_rows
-        shared, unshared = np.zeros(rows, U), np.zeros(rows, U)
+        digests = [np.zeros(rows, U) for _ in range(3)]
         missing = np.zeros((-(-len(self.names) // 8), rows), np.uint8)
         masks = {rule.text: rule.mask(batch) for rule in set(self._conditions.values())}
         tiling = None if tiles is None else _Tiling(tiles)
         columns = {}
         for place, name in enumerate(self.names):
             values = read_values(batch.column(name))
-            if name in self._salts:
-                digests = unshared if name in self._unshared else shared
-                add_mixed(digests, values.hashes, self._salts[name])
+            add_mixed(digests[self._groups[name]], values.hashes, self._salts[name])
             present = values.hashes != 0
             for sentinel in self._sentinels[name]:
                 present &= values.hashes != sentinel
@@ -90,8 +93,14 @@ class FieldScan:
             applies = np.ones(rows, np.bool_) if condition is None else masks[condition]
             missing[place // 8] |= (applies & ~present).view(np.uint8) * np.uint8(1 << place % 8)
             columns[name] = _tally(values, present, condition, applies, tiling)
-        whole = shared + unshared if self._unshared else shared
-        return FieldBatch(whole, shared, np.ascontiguousarray(missing.T), FieldTally(rows, columns))
+        tracked = digests[_SHARED] + digests[_UNSHARED]
+        return FieldBatch(
+            values=tracked,
+            shared_values=digests[_SHARED],
+            content=tracked + digests[_UNTRACKED],
+            missing=np.ascontiguousarray(missing.T),
+            tally=FieldTally(rows, columns),
+        )
 
     def _condition(self, name: str) -> str | None:
         return self._conditions[name].text if name in self._conditions else None
@@ -130,7 +139,12 @@ def _tally(
     )
 
 
-def _refuse_repeats(columns: Sequence[str]) -> None:
+def _refuse_unusable(columns: Sequence[str]) -> None:
+    if len(columns) > MOST_FIELDS:
+        raise CheckError(
+            f"The layer has {len(columns):,} fields, and at most {MOST_FIELDS:,} can be checked. "
+            "Export it with fewer, or check a view of it."
+        )
     for name, count in Counter(columns).items():
         if count > 1:
             raise CheckError(f"{count} columns are named {name!r}. Give each a name of its own.")
@@ -143,7 +157,7 @@ def _found(names: Iterable[str], columns: Sequence[str]) -> list[str]:
 def _absent(
     settings: ScanSettings, conditions: Iterable[Condition], columns: Sequence[str]
 ) -> list[str]:
-    named = [*settings.id_columns, *settings.applies_when, *settings.tracked]
+    named = [*settings.id_columns, *settings.applies_when, *settings.tracked, *settings.named]
     named += [name for name in settings.sentinels if name != "*"]
     named += [name for condition in conditions for name in condition.absent(columns)]
     return [name for name in dict.fromkeys(named) if find_column(name, columns) is None]

@@ -48,7 +48,8 @@ class ColumnTally:
         )
 
     def profile(self) -> FieldProfile:
-        hashes = self.distinct.smallest.keys
+        codes = self.distinct.smallest.first(_MOST_CODES)
+        has_codes = self.distinct.count() <= _MOST_CODES or self.type in ("date", "time")
         has_lengths = self.type == "text" and self.max_length > 0
         return FieldProfile(
             type=self.type,
@@ -57,7 +58,8 @@ class ColumnTally:
             fill_rate=self.filled / self.applicable if self.applicable else 1.0,
             distinct=self.distinct.count(),
             condition=self.condition,
-            codes=[f"{code:016x}" for code in hashes] if len(hashes) <= _MOST_CODES else None,
+            codes=[f"{code:016x}" for code in codes.keys] if has_codes else None,
+            code_counts=codes.counts.tolist() if has_codes else None,
             quantiles=self.numbers.quantiles() if self.numbers else None,
             max_length=self.max_length if has_lengths else None,
             at_max_length=self.at_max_length if has_lengths else None,

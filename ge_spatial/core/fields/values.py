@@ -16,7 +16,8 @@ from ge_spatial.core.fields import json_text, parsing
 from ge_spatial.core.fields.arrays import Array, buffers, flags, frozen, plain
 from ge_spatial.core.fields.hashing import (
     MAYBE_JSON,
-    MAYBE_VALUE,
+    MAYBE_NUMBER,
+    MAYBE_TIME,
     TENS,
     U,
     hash_floats,
@@ -27,6 +28,7 @@ from ge_spatial.core.fields.text import Spelling, spell
 from ge_spatial.core.profile import FieldType
 
 _TIME_SALTS = {parsing.INSTANT: U(0x082EFA98EC4E6C89), parsing.CLOCK: U(0x452821E638D01377)}
+_TIME_TYPES: dict[FieldType, int] = {"date": parsing.INSTANT, "time": parsing.CLOCK}
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _ROOT = U(0xBE5466CF34E90C6D)
 
@@ -122,8 +124,15 @@ def _text(spelling: Spelling) -> Values:
     filled = np.count_nonzero(hints)
     counts: dict[FieldType, int] = {"empty": 0}
     instants = None
-    if (hints == MAYBE_VALUE).any():
-        counts["date"], counts["time"], instants = _hash_spelled_values(spelling)
+    if (hints == MAYBE_NUMBER).any():
+        _hash_spelled_numbers(spelling)
+    if (hints == MAYBE_TIME).any():
+        kinds, instants = np.zeros(len(text), np.uint8), np.zeros(len(text), np.int64)
+        parsing.parse_times(*buffers(text), hints, kinds, instants)
+        for name, code in _TIME_TYPES.items():
+            counts[name] = int(np.count_nonzero(kinds == code))
+            if counts[name]:
+                np.copyto(hashes, _times(instants, code), where=kinds == code)
     bracketed = np.flatnonzero(hints == MAYBE_JSON)
     if len(bracketed):
         well_formed, sums = _json(text.take(bracketed))
@@ -133,20 +142,15 @@ def _text(spelling: Spelling) -> Values:
     return Values(kind, hashes, lengths=lengths, instants=instants)
 
 
-def _hash_spelled_values(spelling: Spelling) -> tuple[int, int, Array]:
-    """Hashes again the texts that spell a value. Counts the dates and times, and returns them."""
+def _hash_spelled_numbers(spelling: Spelling) -> None:
     text, hashes, _, hints = spelling
     kinds, places = np.zeros((2, len(text)), np.uint8)
     values = np.zeros(len(text), np.int64)
-    parsing.parse_text(*buffers(text), hints, kinds, values, places)
-    integers, decimals = kinds == parsing.INTEGER, kinds == parsing.DECIMAL
-    hashes[integers] = hash_integers(values[integers])
-    if decimals.any():
+    parsing.parse_numbers(*buffers(text), hints, kinds, values, places)
+    np.copyto(hashes, hash_integers(values), where=kinds == parsing.INTEGER)
+    decimals = np.flatnonzero(kinds == parsing.DECIMAL)
+    if len(decimals):
         hashes[decimals] = _floats(values[decimals] / TENS[places[decimals]]).hashes
-    dates, clocks = kinds == parsing.INSTANT, kinds == parsing.CLOCK
-    hashes[dates] = _times(values[dates], parsing.INSTANT)
-    hashes[clocks] = _times(values[clocks], parsing.CLOCK)
-    return int(np.count_nonzero(dates)), int(np.count_nonzero(clocks)), values
 
 
 def _below(paths: Array, steps: Array) -> Array:

@@ -25,7 +25,8 @@ def calling_gdal(failure: str) -> Iterator[None]:
     """`failure` is the message for an error, with "{}" in the place of GDAL's reason."""
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"pyogrio|ge_spatial\.sources")
+            warnings.simplefilter("ignore", RuntimeWarning)  # GDAL's
+            warnings.simplefilter("ignore", UserWarning)  # pyogrio's
             yield
     except (DataSourceError, DataLayerError, OSError, pa.ArrowException, UnicodeError) as error:
         reason = str(error).partition("; It might help")[0].strip().rstrip(".")

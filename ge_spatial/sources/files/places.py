@@ -6,18 +6,16 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ge_spatial.core.errors import CheckError
 
+SIDE_FILES = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gml": (".xsd",)}
 _ADDRESS = re.compile(r"[a-z][\w+]+://", re.IGNORECASE)
-
-
-class NoSuchLayer(CheckError):
-    """A layer was named in a format that only ever holds one."""
 
 
 def local_path(location: str | Path) -> Path | None:
@@ -48,10 +46,10 @@ def read_bytes(path: Path, start: int, count: int) -> bytes:
 
 
 def companions(path: Path) -> dict[str, Path]:
-    """The files that share the stem of `path`, by their suffixes in lower case."""
-    alike = (other for other in path.parent.iterdir() if other.stem.lower() == path.stem.lower())
-    ordered = sorted(alike, key=lambda other: other.stem == path.stem)
-    return {other.suffix.lower(): other for other in ordered if other.is_file()}
+    """The side files that are there, by their suffixes in lower case."""
+    ends = SIDE_FILES.get(path.suffix.lower(), ())
+    spellings = (path.with_suffix(spelled) for end in ends for spelled in (end.upper(), end))
+    return {side.suffix.lower(): side for side in spellings if side.is_file()}
 
 
 class Scratch:
@@ -63,10 +61,56 @@ class Scratch:
         return folder
 
 
-def fingerprint(paths: Iterable[Path]) -> list[tuple[Path, int, int, int]]:
-    """Differs once any of the files is written to, replaced or removed."""
-    states = ((path, path.stat()) for path in paths if path.is_file())
-    return sorted((path, s.st_size, s.st_mtime_ns, s.st_ino) for path, s in states if s.st_size)
+def files_of(path: Path) -> list[Path]:
+    """The file and the side files that belong to it, or all the files in a folder."""
+    if path.is_dir():
+        return [file for file in path.rglob("*") if file.is_file() and file.suffix != ".lock"]
+    return [path, *companions(path).values(), *pending_writes(path)]
+
+
+def pending_writes(path: Path) -> list[Path]:
+    """SQLite's logs, while they hold anything."""
+    logs = (Path(f"{path}-{kind}") for kind in ("wal", "journal"))
+    return [log for log in logs if log.is_file() and log.stat().st_size]
+
+
+class Watch:
+    """Knows when a file or folder has been written to, replaced or removed."""
+
+    def __init__(self, origin: str) -> None:
+        self._origin = origin
+        self._states: dict[Path, object] = {}
+
+    def add(self, path: Path) -> None:
+        self._states[path] = _state(path)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """A change is the cause of whatever else went wrong meanwhile, and so takes its place."""
+        self._check()
+        try:
+            yield
+        except Exception as error:
+            self._check()
+            if not isinstance(error, OSError):
+                raise
+            raise CheckError(
+                f"{self._origin} could not be read: {error}. Check the path, its permissions, "
+                "and the free space in the temporary folder."
+            ) from error
+        self._check()
+
+    def _check(self) -> None:
+        if any(_state(path) != state for path, state in self._states.items()):
+            raise changed(self._origin)
+
+
+def _state(path: Path) -> object:
+    try:
+        found = {file: file.stat() for file in files_of(path)}
+    except FileNotFoundError:
+        return None
+    return {file: (s.st_size, s.st_mtime_ns, s.st_ino) for file, s in found.items()}
 
 
 def changed(origin: str) -> CheckError:

@@ -36,11 +36,13 @@ class Crs:
         crs = self._crs
         self.known = crs is not None
         self.label: str | None = None if crs is None else code or crs.name
+        self.registered = code is not None
         self.wkt: str | None = None if crs is None else crs.to_wkt()
         self.geographic: bool = crs is not None and crs.is_geographic and not crs.is_derived
         self._to_own_datum = None if self.geographic else _unprojection(crs)
         placed = self.geographic or self._to_own_datum is not None
         self.unit: Literal["m", "units"] = "m" if placed else "units"
+        self.has_range = self.geographic or (placed and bool(crs and crs.area_of_use))
         self.precision = _precision(crs)
         """The default grid of the shape digests, in the CRS's own units."""
 
@@ -92,6 +94,26 @@ class Crs:
         if self.unit == "units":
             return np.hypot(lon - lon0, lat - lat0)
         return np.hypot(*globe.offsets(lon0, lat0, lon, lat))
+
+    def stretch(self, x: Floats, y: Floats) -> Floats:
+        """Rows a, b, c: a small step from each place is √(a·dx² + 2b·dx·dy + c·dy²) in `unit`.
+
+        Where the coordinates are nowhere on the globe, they are taken at their face value.
+        """
+        stretch = np.zeros((3, len(x)))
+        if self.geographic:
+            scale = self._angles[0]
+            stretch[::2] = np.square(globe.degree_lengths(y * scale)) * scale**2
+        elif self.unit == "units":
+            stretch[::2] = 1
+        else:
+            step = 1e4 * self.precision
+            right = np.array(self.offsets(x, y, x + step, y)) / step
+            up = np.array(self.offsets(x, y, x, y + step)) / step
+            stretch[:] = np.sum([right * right, right * up, up * up], axis=1)
+            face = (MILLIMETRE / self.precision) ** 2
+            stretch[:, ~(stretch[0] * stretch[2] > 0)] = [[face], [0], [face]]
+        return stretch
 
     def in_range(self, x: Floats, y: Floats) -> NDArray[np.bool_] | None:
         """Which native coordinates are plausible in this CRS, or None if it has no known range."""

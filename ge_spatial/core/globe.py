@@ -8,6 +8,7 @@ from pyproj import Geod
 
 Floats = NDArray[np.float64]
 
+RADIUS = 6_371_000.0
 _EARTH = Geod(ellps="WGS84")
 _NEARBY = 0.01
 """Degrees within which a flat map is as good as a geodesic, and much quicker."""

@@ -1,0 +1,82 @@
+"""A projection's scale and range for many features, from PROJ's answers at a few places."""
+
+from __future__ import annotations
+
+import threading
+
+import numpy as np
+
+from ge_spatial.core.crs import Crs
+from ge_spatial.core.geometry.wkb import Array
+
+_SPACING = 2.0**17
+"""Metres between the nodes of the lattice."""
+_REACH = 512
+"""Nodes on each side of the origin. False eastings with a zone's number fit within it."""
+_SIDE = 2 * _REACH
+_CORNERS = np.array([[0], [1], [_SIDE], [_SIDE + 1]])
+_UNSEEN, _OUTSIDE, _INSIDE, _MIXED = range(4)
+
+
+class Ground:
+    """Gives what `Crs` gives. Where a cell's corners disagree, PROJ is asked about each feature."""
+
+    def __init__(self, crs: Crs) -> None:
+        self._crs = crs
+        self._projected = crs.unit == "m" and not crs.geographic
+        self._spacing = _SPACING * crs.precision * 1000
+        self._lock = threading.Lock()
+        self._range = np.zeros(_SIDE**2, np.int8)
+        self._smooth = np.zeros(_SIDE**2, np.int8)
+        self._stretch = np.zeros((3, _SIDE**2))
+
+    def __reduce__(self) -> tuple[type[Ground], tuple[Crs]]:
+        return Ground, (self._crs,)
+
+    def count_outside(self, x: Array, y: Array) -> int | None:
+        """How many of these finite places lie outside the range of the CRS, if it has one."""
+        if not self._projected or not self._crs.has_range:
+            inside = self._crs.in_range(x, y)
+            return None if inside is None else int(np.count_nonzero(~inside))
+        cells, _, _ = self._cells(x, y)
+        with self._lock:
+            if len(new := np.unique(cells[self._range[cells] == _UNSEEN])):
+                votes = np.reshape(self._crs.in_range(*self._corners(new)), (4, -1)).sum(axis=0)
+                self._range[new] = np.select([votes == 0, votes == 4], [_OUTSIDE, _INSIDE], _MIXED)
+                self._range[0] = _MIXED
+        verdicts = self._range[cells]
+        outside = np.count_nonzero(verdicts == _OUTSIDE)
+        if len(unsure := np.flatnonzero(verdicts == _MIXED)):
+            outside += len(unsure) - np.count_nonzero(self._crs.in_range(x[unsure], y[unsure]))
+        return int(outside)
+
+    def stretch(self, x: Array, y: Array) -> Array:
+        if not self._projected:
+            return self._crs.stretch(x, y)
+        cells, right, up = self._cells(x, y)
+        with self._lock:
+            if len(new := np.unique(cells[self._smooth[cells] == _UNSEEN])):
+                corners = self._crs.stretch(*self._corners(new)).reshape(3, 4, -1)
+                self._stretch[:, new + _CORNERS] = corners
+                even = np.ptp(corners, axis=1).max(axis=0) < 0.1 * corners[::2].min(axis=(0, 1))
+                self._smooth[new] = np.where(even & (new > 0), _INSIDE, _MIXED)
+        low, low_right, high, high_right = (
+            self._stretch.take(cells + corner, axis=1) for corner in _CORNERS[:, 0]
+        )
+        low += (low_right - low) * right
+        high += (high_right - high) * right
+        low += (high - low) * up
+        if len(unsure := np.flatnonzero(self._smooth[cells] == _MIXED)):
+            low[:, unsure] = self._crs.stretch(x[unsure], y[unsure])
+        return np.asarray(low)
+
+    def _cells(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Each place's cell, which is 0 beyond the lattice, and how far across and up it lies."""
+        x, y = x / self._spacing + _REACH, y / self._spacing + _REACH
+        column, row = np.floor(x), np.floor(y)
+        within = (x >= 0) & (x < _SIDE - 1) & (y >= 0) & (y < _SIDE - 1)
+        return np.where(within, row * _SIDE + column, 0).astype(np.intp), x - column, y - row
+
+    def _corners(self, cells: Array) -> tuple[Array, Array]:
+        row, column = np.divmod((cells + _CORNERS).ravel(), _SIDE)
+        return (column - _REACH) * self._spacing, (row - _REACH) * self._spacing

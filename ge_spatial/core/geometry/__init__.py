@@ -1,6 +1,6 @@
 """Geometries measured straight from their WKB: digests, places, sizes and validity."""
 
-from ge_spatial.core.geometry.compiling import is_compiled
+from ge_spatial.core.compiling import is_compiled
 from ge_spatial.core.geometry.curves import to_shapely
 from ge_spatial.core.geometry.scan import GeometryBatch, GeometryScan
 from ge_spatial.core.geometry.tally import GeometryTally

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ge_spatial.core.geometry.compiling import kernel
+from ge_spatial.core.compiling import kernel
 from ge_spatial.core.geometry.machine import fold
 from ge_spatial.core.geometry.wkb import Array
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from ge_spatial.core.compiling import kernel, step
 from ge_spatial.core.geometry import wkb
-from ge_spatial.core.geometry.compiling import kernel, step
 from ge_spatial.core.geometry.machine import read_float, write_count, write_float
 from ge_spatial.core.geometry.wkb import Array, Outline
 

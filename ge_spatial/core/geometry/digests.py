@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ge_spatial.core.compiling import kernel, step
 from ge_spatial.core.geometry import wkb
-from ge_spatial.core.geometry.compiling import kernel, step
 from ge_spatial.core.geometry.machine import bits_of, fold, fused, read_float, read_word
 from ge_spatial.core.geometry.wkb import Array, Outline
 

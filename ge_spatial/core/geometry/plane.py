@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from ge_spatial.core.compiling import kernel
 from ge_spatial.core.geometry import wkb
-from ge_spatial.core.geometry.compiling import kernel
 from ge_spatial.core.geometry.machine import read_float
 from ge_spatial.core.geometry.wkb import Array, Outline
 

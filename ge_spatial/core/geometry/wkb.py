@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ge_spatial.core.compiling import kernel
 from ge_spatial.core.fields.arrays import buffers
-from ge_spatial.core.geometry.compiling import kernel
 from ge_spatial.core.geometry.machine import read_count, read_float
 
 Array = NDArray[Any]

@@ -81,9 +81,13 @@ def _pair(old: Side, new: Side, by_id: bool) -> Pairing:
     loose = pairing.by_id() if by_id else (pairing.free[0].copy(), pairing.free[1].copy())
     # Two rows whose ids are both sound and different are never the same feature.
     rounds = [loose, (loose[0], ~loose[1]), (~loose[0], loose[1])]
-    for step in (pairing.by_shape, pairing.by_place, pairing.by_values):
+    for step in (pairing.by_shape, pairing.by_place):
         for among in rounds:
             step(among)
+    if by_id:
+        pairing.within_ids(loose)
+    for among in rounds:
+        pairing.by_values(among)
     return pairing
 
 

@@ -62,13 +62,24 @@ class Pairing:
                 was, now = self.free[0][old], self.free[1][new] & owned
                 self._pair((old[was], new[now]), names, (labels[0][was], labels[1][now]))
 
+    def within_ids(self, among: Masks) -> None:
+        """A repeated id still tells where it is left on one row of each side, or one with its
+        fields: a feature in two parts has lost neither when they are redrawn."""
+        for names in (("key", "values"), ("key",)):
+            if left := self._left(among):
+                old, new = (
+                    at[_once(side.labels(names, at)) & (side.labels(("key",), at) != 0)]
+                    for side, at in zip(self.sides, left, strict=True)
+                )
+                self._pair((old, new), names)
+
     def by_values(self, among: Masks) -> None:
         """Values must be unique in the whole layer: two houses are not one for being leftovers."""
         alone = [free & mask for free, mask in zip(self.free, among, strict=True)]
         if alone[0].any() and alone[1].any():
             for side, mask in zip(self.sides, alone, strict=True):
                 values = side.labels(("values",))
-                mask &= (values != 0) & ~is_in(values, repeats(values))
+                mask &= (values != 0) & _once(values)
             self._by_labels((alone[0], alone[1]), [("values",)])
 
     def differ(self, *names: str) -> Mask:
@@ -139,9 +150,13 @@ class Pairing:
                 yield (left[0][was], left[1][now]), (new[now] >= low) & (new[now] < high)
 
 
+def _once(labels: Labels) -> Mask:
+    return ~is_in(labels, repeats(labels))
+
+
 def _told_apart(labels: Labels, side: Side, places: Places) -> Labels:
     """Numbers the rows that share a label, so that first pairs with first, second with second."""
-    crowded = places_of(is_in(labels, repeats(labels)))
+    crowded = places_of(~_once(labels))
     if len(crowded):
         crowded = crowded[np.argsort(side.labels(("key", "shape_b", "content"), places[crowded]))]
         labels[crowded] += ranks(labels[crowded]).astype(np.uint64) << np.uint64(32)

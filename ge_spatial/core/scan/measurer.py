@@ -11,7 +11,7 @@ import shapely
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.features import State
 from ge_spatial.core.fields import FieldScan, FieldTally, identify
-from ge_spatial.core.gaps import GapLabels, to_arrow
+from ge_spatial.core.gaps import to_arrow
 from ge_spatial.core.geometry import GeometryScan, GeometryTally
 from ge_spatial.core.labels import Labels, column, combine, label_of
 from ge_spatial.core.profile import Profile
@@ -69,7 +69,6 @@ class Measurer:
         fields = pa.schema(field for field in source.schema if field.name != source.geometry)
         self._shared_with = _shared_with(FieldScan(fields, settings, None).tracked, reference)
         self._fields = FieldScan(fields, settings, self._shared_with)
-        self._gaps = GapLabels(self._fields.names, self._fields.names)
         self.schema = piece_schema(len(self._fields.names), self._shared_with is not None)
         """Of each `Measured.piece`."""
 
@@ -107,7 +106,7 @@ class Measurer:
         }
         piece = pa.record_batch([columns[name] for name in self.schema.names], schema=self.schema)
         keys = column(piece, "key")
-        content = combine(keys, whole_rows(piece), self._gaps(piece))
+        content = combine(shape_labels(piece, "shape_b"), fields.content)
         null_ids = len(keys) - int(np.count_nonzero(keys)) if self._fields.id_columns else 0
         tally = Tally(shapes.tally, fields.tally, null_ids, int(content.sum()))
         return Measured(batch, piece, shapes.faults, tally)

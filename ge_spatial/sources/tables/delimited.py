@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.sources.tables.layout import TextFile
+from ge_spatial.core.names import find_column
+from ge_spatial.sources.tables.cell_types import Evidence, Reading, settle
+from ge_spatial.sources.tables.layout import Layout, find_layout, reading_text
+
+_BLOCK_BYTES = 1 << 22
+_LONGEST_ROW = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -21,135 +28,114 @@ class Delimited:
     rows: int
 
 
-def read_delimited(path: str | Path) -> Delimited:
+def read_delimited(path: str | Path, ids: Sequence[str] = ()) -> Delimited:
     """Reads the file once to settle each column's type, since the last row may change it.
 
-    A column is integers, floats or booleans only if every value is one. "007" stays text.
+    The columns in `ids` are never read as fractions: the plots 12.1 and 12.10 are two.
     """
-    file = TextFile.open(str(path))
-    separator, header = file.find_header()
-    if any(cell[:1] in "-0123456789" and _is_fraction(cell) for cell in header.cells if cell):
-        raise CheckError(f"{path} has no header. Add a first row that names the columns.")
-
-    def texts() -> Iterator[pa.RecordBatch]:
-        return file.batches(separator, len(header.cells), header.line)
-
-    columns, rows = [_Column(name) for name in header.cells], 0
-    for batch in texts():
-        rows += len(batch)
+    layout = find_layout(str(path))
+    columns, rows, last = [Evidence(name) for name in layout.names], 0, None
+    for batch in _texts(layout):
+        rows, last = rows + len(batch), batch.columns[-1][-1].as_py()
         for column, text in zip(columns, batch.columns, strict=True):
-            column.look_at(text)
+            column.add(text)
+    _refuse_open_quote(layout, last or "")
     for column in columns:
-        column.refuse_doubt(file.path, separator)
-    kept = {
-        place: column
+        if find_column(column.name, ids) and Reading.INTEGERS not in column.readings:
+            column.readings = []
+    readings = settle(columns, layout.separator, layout.path)
+    names = {
+        place: column.name or f"field_{place + 1}"
         for place, column in enumerate(columns)
-        if column.name or (column.filled and place)  # pandas writes row numbers first, unnamed
+        if column.name or (column.filled and (place or not readings[0]))  # else row numbers
     }
-    schema = pa.schema((c.name or f"field_{place + 1}", c.type) for place, c in kept.items())
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            raise CheckError(f"{path} has {count} columns named {name!r}. Rename all but one.")
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for batch in texts():
-            arrays = [column.convert(batch.column(place)) for place, column in kept.items()]
-            yield pa.record_batch(arrays, schema=schema)
+    def convert(texts: pa.RecordBatch) -> pa.RecordBatch:
+        arrays = [r.convert(texts[p]) if (r := readings[p]) else texts[p] for p in names]
+        return pa.record_batch(arrays, names=list(names.values()))
 
-    return Delimited(schema, batches, rows)
-
-
-def _is_fraction(cell: str) -> bool:
-    whole, mark, part = cell.lstrip("-").replace(",", ".").partition(".")
-    return bool(mark) and whole.isdigit() and part.isdigit()
+    nothing = pa.record_batch([pa.array([], pa.string())] * len(columns), names=layout.names)
+    return Delimited(convert(nothing).schema, lambda: map(convert, _texts(layout)), rows)
 
 
-def _integers(text: pa.Array) -> pa.Array:
-    if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), min_count=0).as_py():
-        raise pa.ArrowInvalid("not digits")  # Arrow would read 0x1F
-    return text.cast(pa.int64())
-
-
-def _points(text: pa.Array) -> pa.Array:
-    return text.cast(pa.float64())
-
-
-def _commas(text: pa.Array) -> pa.Array:
-    if _any(pc.match_substring(text, ".")):
-        raise pa.ArrowInvalid("a point among decimal commas")
-    return _points(pc.replace_substring(text, ",", "."))
-
-
-def _booleans(text: pa.Array) -> pa.Array:
-    if _any(pc.ascii_is_decimal(text)):
-        raise pa.ArrowInvalid("a number")
-    return text.cast(pa.bool_())
-
-
-_TYPES = {
-    _integers: pa.int64(),
-    _points: pa.float64(),
-    _commas: pa.float64(),
-    _booleans: pa.bool_(),
-}
-_CODE = r"^(?:\+|-?0\d|-?\d{16,}$|\d+[eE]\d+$)"
-"""What would read as a number and lose something: 007, +4930123, a long id, the code 12E3."""
-_GROUPED = r"^-?(?:[1-9]\d{0,2},\d{3}|\d+)$"
-
-
-class _Column:
-    """The ways in which every value so far can be read."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.filled = False
-        self._readings = list(_TYPES)
-        self._only_groups = True
-
-    @property
-    def type(self) -> pa.DataType:
-        return _TYPES[self._readings[0]] if self._readings and self.filled else pa.string()
-
-    def look_at(self, text: pa.Array) -> None:
-        if not self._readings or (text := _trimmed(text)).null_count == len(text):
-            return
-        self.filled = True
-        while self._readings and not _can(self._readings[0], text):
-            self._readings.pop(0)
-        first = self._readings[0] if self._readings else None
-        if first in (_points, _commas) and _any(pc.match_substring_regex(text, _CODE)):
-            first = None
-        if first is _integers and _any(pc.match_substring_regex(text, r"^-?0\d")):
-            first = None
-        if first is _commas:
-            self._only_groups &= pc.all(pc.match_substring_regex(text, _GROUPED)).as_py()
-        # Earlier values must read in the way that is left: only integers also read as floats.
-        self._readings = (
-            [_integers, _points, _commas] if first is _integers else [first][: bool(first)]
+def _refuse_open_quote(layout: Layout, last_cell: str) -> None:
+    """Arrow lets a quote that is never closed take in the rest of the file."""
+    first, broken, rest = last_cell.partition("\n")
+    if broken and rest.count(layout.separator) >= len(layout.names) - 1 and rest.endswith("\n"):
+        raise CheckError(
+            f"In {layout.path}, the quotation mark before {first[:40]!r} is never closed. Close it."
         )
 
-    def refuse_doubt(self, path: str, separator: str) -> None:
-        if self._readings[:1] == [_commas] and self._only_groups and separator != ";":
-            raise CheckError(
-                f"In {path}, the commas in {self.name!r} could mark decimals or thousands, as in "
-                "1,250. Save the numbers with a decimal point and no thousands separator."
-            )
 
-    def convert(self, text: pa.Array) -> pa.Array:
-        return text if self.type == pa.string() else self._readings[0](_trimmed(text))
+def _texts(layout: Layout) -> Iterator[pa.RecordBatch]:
+    """The rows that are not blank, as text. Arrow needs each row to fit in a block."""
+    done, block = 0, _BLOCK_BYTES
+    with reading_text(layout.path):
+        while True:
+            seen = 0
+            try:
+                for batch in _read(layout, block):
+                    fresh = _without_blank_rows(batch.slice(min(done - seen, len(batch))))
+                    seen += len(batch)
+                    done = max(done, seen)
+                    if len(fresh):
+                        yield fresh
+                return
+            except pa.ArrowInvalid as error:
+                if "straddl" not in str(error) or block >= _LONGEST_ROW:
+                    raise
+                block *= 8
 
 
-def _trimmed(text: pa.Array) -> pa.Array:
-    text = pc.ascii_trim_whitespace(text)
-    blank = pc.equal(pc.binary_length(text), 0)
-    return pc.if_else(blank, None, text) if blank.true_count else text
+def _read(layout: Layout, block: int) -> Iterator[pa.RecordBatch]:
+    names = [str(place) for place in range(len(layout.names))]
+    ragged: list[csv.InvalidRow] = []
 
+    def skip_if_blank(row: csv.InvalidRow) -> str:
+        if row.text.strip(f'{layout.separator} \t"\x1a'):
+            ragged.append(row)
+        return "error" if ragged else "skip"
 
-def _can(reading: Callable[[pa.Array], pa.Array], text: pa.Array) -> bool:
+    if not layout.has_rows:
+        return
     try:
-        reading(text.slice(0, 100))  # a cast that fails is slow to do so
-        reading(text)
+        yield from csv.open_csv(
+            layout.path,
+            csv.ReadOptions(
+                use_threads=False,
+                block_size=block,
+                skip_rows=layout.skipped_lines,
+                column_names=names,
+                encoding=layout.encoding,
+            ),
+            csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=True,
+                invalid_row_handler=skip_if_blank,
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
     except pa.ArrowInvalid:
-        return False
-    return True
+        if not ragged:
+            raise
+        raise CheckError(
+            f"{layout.path} has a row with {ragged[0].actual_columns} cells where the header has "
+            f"{len(names)}: {ragged[0].text[:80]!r}. Check that the file is whole, put any value "
+            f"that holds {layout.separator!r} in double quotes, and remove notes and totals."
+        ) from None
 
 
-def _any(flags: pa.Array) -> bool:
-    return bool(flags.true_count)
+def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    blank = pa.scalar(True)
+    for column in batch.columns:
+        blank = pc.and_(blank, pc.or_kleene(column.is_null(), pc.utf8_is_space(column)))
+        if not blank.true_count:
+            return batch
+    return batch.filter(pc.invert(blank))

@@ -14,8 +14,9 @@ from ge_spatial.core.changes import Changes
 from ge_spatial.core.features import Features
 from ge_spatial.core.history import ENOUGH, History, Keys
 from ge_spatial.core.ledger import Identity
+from ge_spatial.core.names import find_column
 from ge_spatial.core.options import RunOptions
-from ge_spatial.core.profile import Profile
+from ge_spatial.core.profile import FieldProfile, Profile
 from ge_spatial.core.scan import Measurement
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.source import Source
@@ -48,10 +49,28 @@ class Delivery:
         """The reference's profile."""
         return self.history.reference.profile if self.history.reference else None
 
+    def turnover(self, field: str | None = None) -> int:
+        """How many rows came, went or changed. All of them, where the field's edits go unseen."""
+        changes = self.changes
+        tracked = field is None or field in self.measurement.snapshot.header.tracked
+        if changes is None or changes.notes or not tracked:
+            return self.profile.rows
+        return changes.counts.added + changes.counts.dropped + changes.counts.changed
+
+    def fields(self, names: Sequence[str] | None) -> list[str]:
+        """Those of the named fields that are there, as this delivery spells them.
+
+        With none named, all but the id.
+        """
+        present = list(self.profile.fields)
+        if names is None:
+            return [name for name in present if name not in self.profile.id_columns]
+        return [found for name in names if (found := find_column(name, present))]
+
     def needs_reference(self, *codes: Code) -> list[Pending]:
         """What to say where `before` or `changes` is None."""
         if self.feed and self.before:
-            return [Pending(code, "the features of a feed are not matched") for code in codes]
+            return [Pending(codes[0], "the features of a feed are not matched")]
         return self.needs_history(1, *codes)
 
     def needs_baseline(self, *codes: Code) -> list[Pending]:
@@ -75,6 +94,10 @@ class Delivery:
         still_open = Features(found.total - int(known.sum()), found.table.filter(pa.array(~known)))
         inherited = int((among(self.history.inherited) & ~known).sum())
         accepted = Features.of(found.table.filter(pa.array(known)))
-        return Faults(
-            code, still_open, accepted, still_open.total - inherited, np.concatenate(keys)
-        )
+        new = still_open.total - inherited if self.before else None
+        return Faults(code, still_open, accepted, new, np.concatenate(keys))
+
+
+def field_of(profile: Profile, name: str) -> FieldProfile | None:
+    """The field of this name in an earlier delivery, whatever its letter case was."""
+    return profile.fields.get(find_column(name, list(profile.fields)) or "")

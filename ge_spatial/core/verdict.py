@@ -63,9 +63,18 @@ class Faults:
     code: Code
     open: Features
     known: Features
-    new: int
-    """How many of the open ones the reference did not have."""
+    new: int | None
+    """How many of the open ones the reference did not have, or None if there is no reference."""
     keys: NDArray[np.uint64]
+
+    @property
+    def age(self) -> str:
+        """A clause that tells the new faults from the old."""
+        if self.new is None:
+            return ""
+        if 0 < self.new < self.open.total:
+            return f", {self.new:,} of them new"
+        return ", new in this delivery" if self.new else ", as in the last accepted delivery"
 
 
 @dataclass(frozen=True)

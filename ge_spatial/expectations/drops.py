@@ -5,23 +5,36 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ge_spatial.core.changes import Changes
 from ge_spatial.core.delivery import Delivery
-from ge_spatial.core.history import ENOUGH, History
+from ge_spatial.core.features import Features
+from ge_spatial.core.fields import differ_in_zeros
+from ge_spatial.core.history import WINDOW, History, ceiling, runner_up
+from ge_spatial.core.labels import Labels
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.verdict import Code, Fact, Observation
-from ge_spatial.core.wording import counted, percent
+from ge_spatial.core.wording import agree, counted, percent
 from ge_spatial.expectations.crs import MOVEMENT, UNMATCHED
 from ge_spatial.expectations.ids import ExpectIdsToBeUnique
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
 
 OMISSION = "6: missing items"
-FEWER = ("shrinking", "centre_moved", "extent_changed", "register_shortfall", "values_shifted")
-IDS_RENUMBERED = Code("ids_renumbered", "fail", rank=40, explains=(*MOVEMENT, *UNMATCHED))
+FEWER = (
+    "shrinking",
+    "centre_moved",
+    "extent_changed",
+    "register_shortfall",
+    "fill_rate_fell",
+    "values_shifted",
+)
+"""What may follow when part of a layer goes."""
+IDS_RENUMBERED = Code("ids_renumbered", "fail", rank=40, explains=(*MOVEMENT, *UNMATCHED, "fill_rate_fell"))
 MASS_WITHDRAWAL = Code(
     "mass_withdrawal", "fail", rank=60, explains=FEWER, floor=True, measure=OMISSION
 )
-UNEXPLAINED_DROPS = Code("unexplained_drops", "warn", rank=140, explains=FEWER, measure=OMISSION)
+UNEXPLAINED_DROPS = Code("unexplained_drops", "warn", rank=140, explains=("shrinking", "extent_changed"), measure=OMISSION)
 
 FLOOR = 0.05
 """The share of features whose unexplained loss always fails."""
@@ -36,6 +49,7 @@ class ExpectDropRateResidueToBeLow(SpatialExpectation):
     """The share of features that may go unexplained. Default: from the layer's history."""
 
     standard = True
+    path_arguments = ("retirements",)
     guards = (ExpectIdsToBeUnique,)
 
     def sentence(self) -> str:
@@ -70,7 +84,9 @@ class ExpectDropRateResidueToBeLow(SpatialExpectation):
             high=limit,
             unit="share",
             high_setting="max_rate",
+            hard=FLOOR,
         )
+        yield omission("the last accepted delivery", "the whole layer", before, lost)
         if changes.renumbered.total > max(2, FLOOR * before):
             yield IDS_RENUMBERED(
                 f"{counted(changes.renumbered.total)} stayed in place under another id. Ask the "
@@ -78,16 +94,19 @@ class ExpectDropRateResidueToBeLow(SpatialExpectation):
                 changes.renumbered,
             )
         dropped = changes.dropped.where(~changes.dropped.column("retired"))
-        if is_mass_withdrawal(lost, before):
+        zeros = without_zeros(dropped, delivery.retirements, "the retirement list")
+        if is_mass_withdrawal(lost - _lost_meanwhile(delivery.history, lost, before), before):
             yield MASS_WITHDRAWAL(
                 f"{lost:,} of {counted(before)} ({percent(lost / before)}) disappeared with no "
-                f"retirement on record. {_likely_cause(changes)}",
+                f"retirement on record. {zeros or _likely_cause(changes)}",
                 dropped,
+                explains=("*",) if lost > before / 2 else FEWER,
             )
-        elif lost / before > limit:
+        elif lost / before > limit + 1e-12:
+            normal = f"; up to {int(limit * before):,} would be normal" * (limit * before >= 1)
             yield UNEXPLAINED_DROPS(
-                f"{counted(lost)} disappeared with no retirement on record; up to "
-                f"{int(limit * before):,} would be normal. Ask the supplier to confirm them.",
+                f"{counted(lost)} disappeared with no retirement on record{normal}. "
+                f"{zeros or 'Ask the supplier to confirm that they were withdrawn.'}",
                 dropped,
             )
 
@@ -96,18 +115,50 @@ def is_mass_withdrawal(lost: int, before: int) -> bool:
     return lost > FLOOR * before and (lost >= 5 or lost > before / 2)
 
 
+def omission(reference: str, extent: str, expected: int, missing: int, **more: Any) -> Fact:
+    """An omission figure proves only as much as its reference, and only where that reaches."""
+    rate = missing / expected if expected else 0
+    figures = {"expected": expected, "missing": missing, "rate": rate}
+    return Fact("omission", {"reference": reference, "extent": extent, **figures, **more})
+
+
+def without_zeros(missing: Features, keys: Labels | None, where: str) -> str:
+    """Advice, if ids differ from those of `keys` only as a spreadsheet would have changed them."""
+    if keys is None or not missing.total:
+        return ""
+    count = int(differ_in_zeros(missing.table["id"].combine_chunks(), keys).sum())
+    return (
+        f"{count:,} of them {agree(count, 'is', 'are')} in {where} without the leading zeros, "
+        "which a spreadsheet removes: export the ids as text."
+    ) * bool(count)
+
+
+def _usual_drops(history: History, before: int) -> list[float]:
+    """The unexplained drops of past deliveries, scaled to today's layer."""
+    rates = history.rates(lambda entry: entry.series.get("unexplained"))
+    return [rate * before for rate in rates] if history.settled else []
+
+
 def _usual_limit(delivery: Delivery, before: int) -> float:
-    rate = _usual_rate(delivery.history)
-    if rate is not None:
-        return 3 * rate * delivery.history.gap * before + 4
-    return 0 if delivery.retirements is not None else 0.025 * before + 4
+    drops, gap = _usual_drops(delivery.history, before), delivery.history.gap
+    if not drops:
+        return 0 if delivery.retirements is not None else 0.025 * before + 4
+    usual = float(np.mean(drops[-WINDOW:]))
+    return max(3 * usual * gap + 4, ceiling(drops) + (gap - 1) * float(np.mean(drops)))
 
 
-def _usual_rate(history: History) -> float | None:
-    matched = [run.changes for run in history.recent if run.changes]
-    if len(history.recent) < ENOUGH or not matched:
-        return None
-    return sum(c.unexplained for c in matched) / max(sum(c.retained + c.dropped for c in matched), 1)
+def _lost_meanwhile(history: History, lost: int, before: int) -> int:
+    """The ordinary drops of the deliveries that were refused, which the floor does not count.
+
+    A withdrawal that was refused gets none of this until its features start to come back.
+    """
+    drops, refused = _usual_drops(history, before), history.placement.refused
+    if not drops or not refused:
+        return 0
+    last = refused[-1]
+    if MASS_WITHDRAWAL.name in last.codes and lost > last.series["unexplained"] - FLOOR * before / 2:
+        return 0
+    return round((history.gap - 1) * float(np.mean(np.minimum(drops, runner_up(drops)))))
 
 
 def _likely_cause(changes: Changes) -> str:

@@ -10,17 +10,23 @@ from typing import Any
 import numpy as np
 
 from ge_spatial.core.conditions import Condition
-from ge_spatial.core.delivery import Delivery
+from ge_spatial.core.delivery import Delivery, field_of
 from ge_spatial.core.features import Features, joined
-from ge_spatial.core.history import high_waters
-from ge_spatial.core.names import find_column, require_column
-from ge_spatial.core.profile import FieldProfile, Profile
+from ge_spatial.core.history import WINDOW, facts, high_waters, jitter
+from ge_spatial.core.profile import FieldProfile
 from ge_spatial.core.record import Gauge
-from ge_spatial.core.verdict import Code, Observation
-from ge_spatial.core.wording import agree, counted, listed, percent
+from ge_spatial.core.tiles import tile_centres
+from ge_spatial.core.verdict import Alert, Code, Fact, Observation
+from ge_spatial.core.wording import agree, counted, length, listed, percent
+from ge_spatial.expectations.schema import lost_fields
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
 
 FILL_RATE_FELL = Code("fill_rate_fell", "warn", rank=200, explains=("bulk_change",))
+
+ACCOUNTED = "falls from the high-water that are accounted for"
+"""Those already told, and those that came of new rows being somewhat barer than old ones."""
+TILE_ROWS = 20
+ROUTINE_GROWTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Fall:
     def size(self) -> float:
         return self.start - self.field.fill_rate
 
+    @property
+    def excess(self) -> float:
+        return self.size - self.allowed - 1e-9
+
 
 class ExpectFillRateToNotDecline(SpatialExpectation):
     """Expect each field to stay as well filled as it was, among the rows that it applies to."""
@@ -49,23 +59,39 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
     """For a field, or "*" for all, the values that mean "missing", such as {"height": [-9999]}."""
     max_fall: float = Field(default=0.02, ge=0, le=1)
     """The fall that is always allowed. Small layers, and those with much turnover, get more."""
+    tile_size: float | None = Field(default=None, gt=0)
+    """The side of the tiles that are each checked too, in metres."""
+    max_tile_fall: float = Field(default=0.25, ge=0, le=1)
 
     standard = True
 
     def sentence(self) -> str:
-        return f"The fill rate of {listed(self.fields or ['every field'])} must not decline."
+        tiles = f", nor in any tile of {length(self.tile_size, 'm')}" if self.tile_size else ""
+        return f"The fill rate of {listed(self.fields or ['every field'])} must not decline{tiles}."
 
     def scan_settings(self) -> dict[str, Any]:
-        sentinels = {name: tuple(values) for name, values in self.sentinels.items()}
-        return {"applies_when": self.applies_when, "sentinels": sentinels}
+        return {
+            "named": tuple(self.fields or ()),
+            "applies_when": self.applies_when,
+            "sentinels": {name: tuple(values) for name, values in self.sentinels.items()},
+            "tile_size": self.tile_size,
+        }
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
-        names, before = self._names(delivery), delivery.before
+        needed = [name for text in self.applies_when.values() for name in _absent(delivery, text)]
+        yield from lost_fields(delivery, [*(self.fields or self.applies_when), *needed])
+        before = delivery.before
         if before is None:
             yield from delivery.needs_history(1, FILL_RATE_FELL)
             return
-        falls = [fall for name in names if (fall := self._fall(delivery, before, name))]
-        falls.sort(key=lambda fall: fall.allowed - fall.size)
+        falls, accounted, pairs = [], {}, []
+        for name in delivery.fields(self.fields):
+            old, new = field_of(before, name), delivery.profile.fields[name]
+            if old and old.applicable and new.applicable and new.condition == old.condition:
+                fall, accounted[name.casefold()] = self._fall(delivery, name, old, new)
+                falls.append(fall)
+                pairs.append((name, old, new))
+        falls.sort(key=lambda fall: -fall.excess)
         yield Gauge(
             label="Largest fall in a fill rate",
             value=max(falls[0].size, 0) if falls else 0,
@@ -73,77 +99,127 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
             unit="share",
             high_setting="max_fall",
         )
-        if over := [fall for fall in falls if fall.size > fall.allowed + 1e-9]:
+        if accounted := {name: round(fall, 6) for name, fall in accounted.items() if fall > 1e-6}:
+            yield Fact(ACCOUNTED, accounted)
+        if over := [fall for fall in falls if fall.excess > 0]:
             yield _alert(delivery, over)
+        told = {fall.name for fall in over}
+        if self.tile_size and _same_tiles(delivery, self.tile_size):
+            for name, old, new in pairs:
+                if name not in told:
+                    yield from self._tiles(delivery, self.tile_size, name, old, new)
 
-    def _names(self, delivery: Delivery) -> list[str]:
-        for condition in self.applies_when.values():
-            Condition(condition)
-        now, before = delivery.profile, delivery.before
-        if self.fields is None:
-            return [name for name in now.fields if name not in now.id_columns]
-        known = list({**(before.fields if before else {}), **now.fields})
-        return [
-            find_column(name, list(now.fields)) or require_column(name, known, "field")
-            for name in (self.fields if now.rows else [])
-        ]
-
-    def _fall(self, delivery: Delivery, before: Profile, name: str) -> Fall | None:
-        """The worse of a sudden fall from the reference and a slow one from the high-water."""
-        old = before.fields.get(find_column(name, list(before.fields)) or "")
-        if old is None or not old.applicable:
-            return None
-        rows = delivery.profile.rows
-        gone = old.model_copy(update={"applicable": rows, "filled": 0, "fill_rate": 0.0})
-        field = delivery.profile.fields.get(name, gone)
-        if not field.applicable or field.condition != old.condition:
-            return None
-        series = [*delivery.history.series(f"fill:{name.casefold()}"), field.fill_rate]
-        last = series[-3:] if len(series) > 1 else [old.fill_rate, field.fill_rate]
+    def _fall(
+        self, delivery: Delivery, name: str, old: FieldProfile, new: FieldProfile
+    ) -> tuple[Fall, float]:
+        """The worse of a sudden fall and a slow one, and how much is then accounted for."""
+        past = delivery.history.series(f"fill:{name.casefold()}") or [old.fill_rate]
+        last = [*past[-2:], new.fill_rate]
         slope = (last[-1] - last[0]) / (len(last) - 1)
-        allowed = max(self.max_fall, _turnover(delivery, old, field))
-        falls = [Fall(name, field, old.fill_rate, allowed, slope)]
-        if slow := self._slow_fall(series, field.applicable):
-            falls.append(Fall(name, field, *slow, slope))
-        return max(falls, key=lambda fall: fall.size - fall.allowed)
+        # In a small layer, one or two features are no trend.
+        least = max(self.max_fall, min(2.5 / new.applicable, 5 * self.max_fall))
+        sudden = max(least, _by_turnover(delivery, name, old, new, past, least))
+        fall = Fall(name, new, old.fill_rate, sudden, slope)
+        high = float(high_waters(past)[-1])
+        records = facts(delivery.history.reference, ACCOUNTED)
+        accounted = max([0, *(record.get(name.casefold(), 0) for record in records)])
+        accounted += _dilution(delivery, name, old, new)
+        if not math.isnan(high):
+            chance = 3 * math.sqrt(high * (1 - high) / new.applicable)
+            step = max(least, sudden if delivery.feed else chance)
+            slow = Fall(name, new, high, step + max(accounted, 0), slope)
+            fall = max(fall, slow, key=lambda each: each.excess)
+        below = (max(past) if math.isnan(high) else high) - new.fill_rate
+        return fall, below if fall.excess > 0 else min(accounted, 2 * below)
 
-    def _slow_fall(self, series: list[float], rows: int) -> tuple[float, float] | None:
-        """The high-water and the fall allowed from it, which grows by each fall already told."""
-        marks, told = high_waters(series[:-1]), math.inf
-        if not len(marks) or np.isnan(marks[-1]):
-            return None
-        noise = np.maximum(self.max_fall, 3 * np.sqrt(marks * (1 - marks) / rows))
-        for rate, mark, step in zip(series[1:-1], marks, noise, strict=False):
-            if rate >= mark - step:
-                told = math.inf
-            elif rate < told - step:
-                told = rate
-        return float(marks[-1]), float(marks[-1] - min(marks[-1], told) + noise[-1])
+    def _tiles(
+        self, delivery: Delivery, size: float, name: str, old: FieldProfile, new: FieldProfile
+    ) -> Iterator[Alert]:
+        before, now = old.tiles or {}, new.tiles or {}
+        keys = [key for key in now if key in before]
+        counts = np.array([(*before[key], *now[key]) for key in keys], float).reshape(-1, 4)
+        was, rows = counts[:, 1] / counts[:, 0], counts[:, 2]
+        falls = was - counts[:, 3] / rows
+        allowed = np.maximum(self.max_tile_fall, 4 * np.sqrt(2 * was * (1 - was) / rows))
+        bad = (np.minimum(rows, counts[:, 0]) >= TILE_ROWS) & (falls > allowed + 1e-9)
+        if not bad.any():
+            return
+        worst, missing = int(np.argmax(falls * rows * bad)), round((falls * rows)[bad].sum())
+        crs, (column, row) = delivery.measurement.crs, np.array(keys[worst].split("/"), float)
+        x, y = tile_centres(crs, np.array([column]), np.array([row]), size)
+        place = ", ".join(f"{axis[0]:.{4 if crs.geographic else 0}f}" for axis in (x, y))
+        yield FILL_RATE_FELL(
+            f"{counted(missing, 'more feature')} in {counted(int(bad.sum()), 'tile')} now have no "
+            f"{name}. In the worst, around ({place}), its fill rate fell from "
+            f"{percent(was[worst])} to {percent(was[worst] - falls[worst])}. Ask the supplier "
+            "whether the source for that area failed.",
+            _lacking(delivery, name) or missing,
+        )
 
 
-def _turnover(delivery: Delivery, old: FieldProfile, field: FieldProfile) -> float:
-    """The fall that new and dropped rows could cause by chance."""
+def _absent(delivery: Delivery, condition: str) -> list[str]:
+    return Condition(condition).absent(delivery.source.schema.names)
+
+
+def _same_tiles(delivery: Delivery, size: float) -> bool:
+    reference = delivery.history.reference
+    sizes = [check.thresholds.get("tile_size") for check in reference.checks] if reference else []
+    return size in sizes and delivery.before is not None and delivery.before.crs == delivery.profile.crs
+
+
+def _by_turnover(
+    delivery: Delivery,
+    name: str,
+    old: FieldProfile,
+    new: FieldProfile,
+    past: list[float],
+    least: float,
+) -> float:
+    """The fall that new and dropped rows could cause."""
     if delivery.changes is None:
-        variance = old.fill_rate * (1 - old.fill_rate)
-        return 4 * math.sqrt(variance / field.applicable + variance / old.applicable)
-    counts = delivery.changes.counts
+        rate = (old.filled + new.filled) / (old.applicable + new.applicable)
+        chance = math.sqrt(rate * (1 - rate) * (1 / new.applicable + 1 / old.applicable))
+        return 4 * max(chance, jitter(past[-WINDOW:]))
+    counts, change = delivery.changes.counts, delivery.changes.fills.get(name)
+    if change and change.lost.total > least * new.applicable * delivery.history.gap:
+        return 0  # old features lost their values, which no turnover excuses
     return (counts.added + counts.dropped) / max(delivery.profile.rows, 1)
 
 
-def _alert(delivery: Delivery, falls: list[Fall]) -> Observation:
+def _dilution(delivery: Delivery, name: str, old: FieldProfile, new: FieldProfile) -> float:
+    """The fall that routine new rows caused, unless they are under half as full as the old."""
+    changes, rows = delivery.changes, delivery.profile.rows
+    if changes is None or changes.counts.added > ROUTINE_GROWTH * delivery.history.gap * rows:
+        return 0
+    added = changes.counts.added * new.applicable / rows
+    bare = changes.fills[name].added_without.total if name in changes.fills else 0
+    most = added * (1 - old.fill_rate / 2)
+    if bare > most + math.sqrt(added):
+        return 0
+    return (min(bare, most + 1) - added * (1 - old.fill_rate)) / new.applicable
+
+
+def _lacking(delivery: Delivery, name: str) -> Features | None:
+    change = delivery.changes.fills.get(name) if delivery.changes else None
+    return change and joined(
+        change.lost.with_reasons("lost its value"),
+        change.added_without.with_reasons("new, with no value"),
+    )
+
+
+def _alert(delivery: Delivery, falls: list[Fall]) -> Alert:
     fall, field = falls[0], falls[0].field
-    missing = max(1, round(fall.size * field.applicable))
-    about: Features | int = missing
-    cause = ""
+    missing, cause = max(1, round(fall.size * field.applicable)), ""
     if change := delivery.changes and delivery.changes.fills.get(fall.name):
-        lost, new = change.lost, change.added_without
-        about = joined(lost.with_reasons("lost its value"), new.with_reasons("new, with no value"))
-        cause = f" In this delivery {lost.total:,} lost the value and {new.total:,} came without."
-    others = f" So did {listed([other.name for other in falls[1:]])}." if falls[1:] else ""
+        lost, new = change.lost.total, change.added_without.total
+        parts = [f"{lost:,} lost the value"] * bool(lost)
+        parts += [f"{new:,} new {agree(new, 'one', 'ones')} came without"] * bool(new)
+        cause = f" In this delivery {listed(parts)}."
+    others = f" It also fell in {listed([other.name for other in falls[1:]])}." if falls[1:] else ""
     return FILL_RATE_FELL(
         f"{counted(missing, 'more feature')} now {agree(missing, 'has', 'have')} no {fall.name}: "
         f"its fill rate fell from {percent(fall.start)} to {percent(field.fill_rate)} "
-        f"({100 * fall.slope:+.1f} points a delivery).{others}{cause} "
+        f"({100 * fall.slope:+.1f} points a delivery).{cause}{others} "
         "Ask the supplier whether a join or a source of that field failed.",
-        about,
+        _lacking(delivery, fall.name) or missing,
     )

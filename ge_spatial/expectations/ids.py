@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.features import Features
 from ge_spatial.core.record import Gauge
-from ge_spatial.core.verdict import Code, Observation, Pending
+from ge_spatial.core.verdict import Code, Observation
 from ge_spatial.core.wording import agree, counted, listed
 from ge_spatial.plugin.expectation import SpatialExpectation
 
@@ -17,7 +18,7 @@ DUPLICATE_LOAD = Code(
     "duplicate_load",
     "fail",
     rank=10,
-    explains=("duplicate_ids", "duplicate_geometry", "rows_gained", "centre_moved"),
+    explains=("duplicate_ids", "duplicate_geometry", "rows_gained", "centre_moved", "bulk_change"),
     measure="4: duplicate feature instances",
 )
 ID_REMOVED = Code("field_removed", "fail", rank=65)
@@ -33,15 +34,13 @@ class ExpectIdsToBeUnique(SpatialExpectation):
     standard = True
 
     def sentence(self) -> str:
-        return "Each feature must appear once, with an id of its own."
+        return "Each feature must appear once."
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
         if delivery.profile.id_columns:
             yield from _bad_ids(delivery)
         elif delivery.settings.id_columns and delivery.profile.rows:
             yield _no_id_column(delivery)
-        else:
-            yield Pending(DUPLICATE_IDS, "no id column is named")
         yield from _loaded_twice(delivery)
 
 
@@ -61,8 +60,8 @@ def _bad_ids(delivery: Delivery) -> Iterator[Observation]:
         flood = before is not None and _more_bad_ids(delivery) > max(2, MANY * before.rows)
         name = listed(delivery.profile.id_columns)
         yield DUPLICATE_IDS(
-            f"{_null_and_repeated(faults.open, name)}. Have the ids corrected at the source; "
-            "until then those features are matched by their geometry.",
+            f"{_null_and_repeated(faults.open, name)}{faults.age}. Have the ids corrected at the "
+            "source; until then those features are matched by their geometry.",
             faults.open,
             refuses=flood,
         )
@@ -111,6 +110,9 @@ def _loaded_twice(delivery: Delivery) -> Iterator[Observation]:
         else (now.repeated_rows, before.repeated_rows)
     )
     limit = max(1, MANY * before.rows)
+    if delivery.feed and now.rows > before.rows > 0:  # a busier day has more repeats
+        had = round(had * now.rows / before.rows)
+        limit = max(limit, 4 * math.sqrt(2 * had))
     yield Gauge(label="Rise in repeated rows", value=repeats - had, high=limit)
     if repeats - had > limit:
         bad = delivery.measurement.bad_ids

@@ -11,22 +11,25 @@ from ge_spatial.core.changes import Changes
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.features import Features, joined
+from ge_spatial.core.geometry.spread import NEARBY
+from ge_spatial.core.history import ENOUGH, ceiling, facts, runner_up
+from ge_spatial.core.labels import Mask
 from ge_spatial.core.profile import Position, Spread
 from ge_spatial.core.record import Gauge
-from ge_spatial.core.verdict import Code, Observation
+from ge_spatial.core.verdict import Code, Fact, Observation
 from ge_spatial.core.wording import agree, counted, length, percent
 from ge_spatial.expectations.crs import MOVEMENT, UNMATCHED, ExpectCrsToBeRight, swap_would_mend
+from ge_spatial.expectations.extent import is_reshuffled
 from ge_spatial.expectations.validity import ExpectGeometryToBePresent
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
 
 AXES_SWAPPED = Code("axes_swapped", "fail", rank=20, explains=("wrong_crs", *MOVEMENT, *UNMATCHED))
 FEATURES_SHIFTED = Code("features_shifted", "fail", rank=50, explains=MOVEMENT)
-CENTRE_MOVED = Code("centre_moved", "warn", rank=110, explains=("extent_changed",))
-STRAY_FEATURES = Code("stray_features", "warn", rank=120, explains=("extent_changed",))
+CENTRE_MOVED = Code("centre_moved", "warn", rank=110, explains=("extent_changed", "stray_features"))
+STRAY_FEATURES = Code("stray_features", "warn", rank=120, explains=("extent_changed", "outside_extent"))
 FEATURES_MOVED = Code("features_moved", "warn", rank=170, explains=("bulk_change",))
 
-NEARBY = 5566
-"""0.05° at the equator, in metres."""
+COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
 class ExpectCentroidToBeStable(SpatialExpectation):
@@ -62,7 +65,7 @@ class ExpectCentroidToBeStable(SpatialExpectation):
             yield from self._centre(delivery, spread)
         if changes:
             yield from self._movement(delivery, changes)
-        else:
+        elif not delivery.feed:
             yield from delivery.needs_reference(FEATURES_SHIFTED, FEATURES_MOVED)
         if before and before.spread and before.unit == delivery.profile.unit:
             yield from _strays(delivery, before.spread)
@@ -71,12 +74,20 @@ class ExpectCentroidToBeStable(SpatialExpectation):
 
     def _centre(self, delivery: Delivery, spread: Spread) -> Iterator[Observation]:
         profile, crs = delivery.profile, delivery.measurement.crs
-        usual = _usual_centre(delivery)
+        usual = _usual_centre(delivery, spread.centre)
         if usual is None:
             yield from delivery.needs_baseline(CENTRE_MOVED)
             return
         distance = _distance(crs, usual, spread.centre)
         noise = 4 * spread.rms / math.sqrt(profile.shapes)
+        centres = _centres(delivery)
+        if delivery.feed:  # its rows come in clusters, so the centre wanders more than chance says
+            noise = max(noise, 2.5 * runner_up([_distance(crs, usual, past) for past in centres]))
+        elif self.max_distance is None:
+            # Steady growth to one side is no drift, and a change of coverage is told once.
+            last = _distance(crs, centres[-1], spread.centre)
+            distance = min(distance, last)
+            noise = max(noise, 0 if is_reshuffled(delivery) else distance)
         limit = self.max_distance or max(_nearby(crs, spread), noise)
         yield Gauge(
             label="Centre's distance from its baseline",
@@ -95,7 +106,7 @@ class ExpectCentroidToBeStable(SpatialExpectation):
             )
 
     def _movement(self, delivery: Delivery, changes: Changes) -> Iterator[Observation]:
-        counts, unit = changes.counts, delivery.profile.unit
+        counts = changes.counts
         retained = max(counts.retained, 1)
         usual = delivery.history.baseline(
             lambda run: run.changes.moved / max(run.changes.retained, 1) if run.changes else None
@@ -109,17 +120,15 @@ class ExpectCentroidToBeStable(SpatialExpectation):
         )
         moved = _moved(changes)
         if _moved_together(changes):
-            typical = length(float(np.median(moved.column("distance"))), unit)
             yield FEATURES_SHIFTED(
-                f"{counts.moved:,} of {counted(retained)} moved together, typically by {typical}"
-                f"{_heading(changes)}. Ask the supplier about a change of datum or projection.",
+                f"{counts.moved:,} of {counted(retained)} moved {_way(delivery, moved)}. Ask the "
+                "supplier about a change of datum, projection or geocoder.",
                 moved,
             )
         elif share > limit:
-            typical = length(float(np.median(moved.column("distance"))), unit)
             yield FEATURES_MOVED(
-                f"{counted(counts.moved)} ({percent(share)}) moved, typically by {typical} and "
-                "not all one way. Ask the supplier whether the layer was surveyed or geocoded anew.",
+                f"{counted(counts.moved)} ({percent(share)}) moved {_way(delivery, moved)}. Ask "
+                "the supplier whether they were surveyed or geocoded anew.",
                 moved,
             )
 
@@ -159,26 +168,48 @@ def _moved_together(changes: Changes) -> bool:
     return (movement.same_form >= half and rigid) or movement.far >= half
 
 
-def _heading(changes: Changes) -> str:
-    east, north = changes.movement.median_east, changes.movement.median_north
-    if not math.hypot(east, north) > 0.7 * changes.movement.median_distance:
-        return ""
-    points = "north north-east east south-east south south-west west north-west".split()  # noqa: SIM905
-    return f" to the {points[round(math.atan2(east, north) / (math.pi / 4)) % 8]}"
+def _way(delivery: Delivery, moved: Features) -> str:
+    """Such as "together, about 120 m to the east"."""
+    profile, before, some = delivery.profile, delivery.before, Features.of(moved.table[:10_000])
+    typical = float(np.median(some.column("distance")))
+    far = length(typical, profile.unit)
+    if before is None or before.crs != profile.crs:
+        return f"by about {far}"
+    ends = (some.column(name) for name in ("old_x", "old_y", "x", "y"))
+    east, north = np.nanmedian(delivery.measurement.crs.offsets(*ends), axis=1)
+    if not math.hypot(east, north) > 0.7 * typical:
+        return f"in all directions, typically by {far}"
+    heading = COMPASS[round(math.atan2(east, north) / (math.pi / 4)) % 8]
+    return f"together, about {far} to the {heading}"
 
 
 def _strays(delivery: Delivery, home: Spread) -> Iterator[Observation]:
     crs, changes = delivery.measurement.crs, delivery.changes
     reach = 3 * home.r99 + _nearby(crs, home)
-    fresh = joined(changes.added, _moved(changes)) if changes else None
-    fresh = fresh or delivery.measurement.snapshot.select()
-    x, y = fresh.column("x"), fresh.column("y")
-    at_zero = (x == 0) & (y == 0) & crs.known
-    strays = fresh.where(at_zero | (crs.distances(home.centre, *crs.positions(x, y)) > reach))
-    if strays.total:
+
+    def beyond(features: Features, x: str = "x", y: str = "y") -> Mask:
+        places = crs.positions(features.column(x), features.column(y))
+        return crs.distances(home.centre, *places) > reach
+
+    def at_zero(features: Features) -> Mask:
+        return np.asarray((features.column("x") == 0) & (features.column("y") == 0) & crs.known)
+
+    if changes:
+        # An outpost that is corrected by a few metres has not strayed.
+        moved = _moved(changes)
+        nudged = beyond(moved, "old_x", "old_y") & (moved.column("distance") < reach / 3)
+        fresh = joined(changes.added, moved.where(~nudged))
+    else:
+        fresh = delivery.measurement.snapshot.select()
+    strays, allowed = fresh.where(at_zero(fresh) | beyond(fresh)), 0.0
+    if delivery.feed:  # a few bad fixes a day are the nature of some feeds
+        yield Fact("strays", strays.total)
+        allowed = _usual_strays(delivery)
+    yield Gauge(label="Stray features", value=strays.total, high=int(allowed))
+    if strays.total > allowed:
         where = f"over {length(reach, crs.unit)} from the centre of the layer"
-        if at_zero.any():
-            where = "at (0, 0)" if at_zero.sum() == strays.total else f"at (0, 0) or {where}"
+        if (zero := at_zero(strays)).any():
+            where = "at (0, 0)" if zero.all() else f"at (0, 0) or {where}"
         yield STRAY_FEATURES(
             f"{counted(strays.total)} {agree(strays.total, 'lies', 'lie')} {where}. "
             "Look for failed geocoding or mistyped coordinates.",
@@ -186,27 +217,29 @@ def _strays(delivery: Delivery, home: Spread) -> Iterator[Observation]:
         )
 
 
-def _usual_centre(delivery: Delivery) -> Position | None:
+def _usual_strays(delivery: Delivery) -> float:
+    counts = [
+        count * delivery.profile.rows / max(run.profile.rows, 1)
+        for run in delivery.history.recent
+        for count in facts(run, "strays")
+    ]
+    return max(ceiling(counts), 3 * float(np.mean(counts)) + 4) if runner_up(counts) else 0
+
+
+def _centres(delivery: Delivery) -> list[Position]:
+    past = (run.profile for run in delivery.history.recent)
+    return [each.spread.centre for each in past if each.spread and each.unit == delivery.profile.unit]
+
+
+def _usual_centre(delivery: Delivery, today: Position) -> Position | None:
     """The median of the recent centres, with longitudes taken from today's side of 180°."""
-    profile = delivery.profile
-    assert profile.spread
-    start = profile.spread.centre[0]
-
-    def median(axis: int) -> float | None:
-        return delivery.history.baseline(
-            lambda run: (
-                unwrapped(run.profile.spread.centre)[axis]
-                if run.profile.spread and run.profile.unit == profile.unit
-                else None
-            )
-        )
-
-    def unwrapped(centre: Position) -> Position:
-        x, y = centre
-        return (start + (x - start + 180) % 360 - 180, y) if profile.unit == "m" else centre
-
-    x, y = median(0), median(1)
-    return None if x is None or y is None else (x, y)
+    centres = np.array(_centres(delivery))
+    if len(centres) < ENOUGH:
+        return None
+    if delivery.profile.unit == "m":
+        centres[:, 0] = today[0] + (centres[:, 0] - today[0] + 180) % 360 - 180
+    x, y = np.median(centres, axis=0)
+    return float(x), float(y)
 
 
 def _nearby(crs: Crs, spread: Spread) -> float:

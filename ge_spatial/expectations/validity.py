@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from ge_spatial.plugin.expectation import Field, SpatialExpectation
 INVALID_GEOMETRY = Code(
     "invalid_geometry", "fail", rank=80, refuses=False, measure="26: invalid self-intersections"
 )
-GEOMETRY_MISSING = Code("geometry_missing", "warn", rank=90)
+GEOMETRY_MISSING = Code("geometry_missing", "warn", rank=90, explains=("bulk_change",))
 MISSING_FLOOR = 0.05
 """A rise in the share of features with no geometry that fails, whatever the threshold."""
 
@@ -41,7 +42,7 @@ class ExpectGeometryToBeValid(SpatialExpectation):
         yield Gauge(label="Invalid geometries", value=faults.open.total, high=allowed)
         yield faults
         if faults.open.total > allowed:
-            yield INVALID_GEOMETRY(_describe(faults, delivery.before is not None), faults.open)
+            yield INVALID_GEOMETRY(_describe(faults), faults.open)
 
 
 class ExpectGeometryToBePresent(SpatialExpectation):
@@ -53,16 +54,22 @@ class ExpectGeometryToBePresent(SpatialExpectation):
     standard = True
 
     def sentence(self) -> str:
-        return f"The share of features with no geometry must rise by at most {self.max_rise:.0%}."
+        return f"The share of features with no geometry may rise by {percent(self.max_rise)} at most."
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
         now, before, missing = delivery.profile, delivery.before, delivery.measurement.missing
         usual = 1 - before.shapes / before.rows if before and before.rows else 0
         rise = (missing.total / now.rows if now.rows else 1) - usual
+        chance = 0.0
+        if delivery.feed and before and now.rows:
+            # Every row of a slice is new, so the share differs from the last by chance alone.
+            chance = 4 * math.sqrt(usual * (1 - usual) * (1 / now.rows + 1 / max(before.rows, 1)))
+        limit, floor = max(self.max_rise, chance), max(MISSING_FLOOR, chance)
         yield Gauge(
             label="Rise in features with no geometry",
             value=rise,
-            high=self.max_rise,
+            high=limit,
+            hard=floor if before else None,
             unit="share",
             high_setting="max_rise",
         )
@@ -74,26 +81,21 @@ class ExpectGeometryToBePresent(SpatialExpectation):
                 missing,
                 level="fail",
             )
-        elif rise > min(self.max_rise, MISSING_FLOOR if before else 1) + 1e-9:
+        elif rise > min(limit, floor if before else 1) + 1e-9:
             was = f", against {before.rows - before.shapes:,} before" if before else ""
             yield GEOMETRY_MISSING(
                 f"{missing.total:,} of {counted(now.rows)} {agree(missing.total, 'has', 'have')} "
                 f"no geometry{was}. Ask the supplier whether a join or geocoding step failed.",
                 missing,
-                level="fail" if before and rise > MISSING_FLOOR + 1e-9 else "warn",
+                level="fail" if before and rise > floor + 1e-9 else "warn",
             )
 
 
-def _describe(faults: Faults, has_reference: bool) -> str:
-    total, new = faults.open.total, faults.new
+def _describe(faults: Faults) -> str:
+    total = faults.open.total
     reasons = Counter(faults.open.table["reason"].slice(0, 10_000).to_pylist()).most_common()
     causes = listed([re.sub(r"^[A-Z](?=[a-z])", lambda m: m[0].lower(), r) for r, _ in reasons], 3)
-    age = ""
-    if has_reference:
-        age = f", {new:,} of them new"
-        if new in (0, total):
-            age = ", new in this delivery" if new else ", as in the last accepted delivery"
     return (
-        f"{counted(total, 'geometry', 'geometries')} {agree(total, 'is', 'are')} invalid{age}: "
+        f"{counted(total, 'geometry', 'geometries')} {agree(total, 'is', 'are')} invalid{faults.age}: "
         f"{causes.rstrip('.')}. Have {agree(total, 'it', 'them')} repaired at the source."
     )

@@ -96,3 +96,11 @@ def postgis_url(postgres_server, postgis_template):
     """The URL of a fresh database with PostGIS, with PASSWORD in it."""
     with _database(postgres_server, postgis_template) as url:
         yield url
+
+
+def ogr2ogr(url, path, table, *options):
+    """Load a file as most people would. It adds the serial column ogc_fid."""
+    if shutil.which("ogr2ogr") is None:
+        pytest.skip("ogr2ogr is not installed")
+    command = ["ogr2ogr", "-f", "PostgreSQL", url, path, "-nln", table, "-overwrite", *options]
+    subprocess.run(command, check=True, capture_output=True)

@@ -24,6 +24,7 @@ _SECRET_PARAMETER = re.compile(
     ) (?:'[^']*'|[^\s&]*)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_LOGIN = re.compile(r"^(postgres[\w+]*://[^:/]*:)((?:(?![?&]\w+=).)*)(?=@)", re.IGNORECASE)
 _POSTGRES = re.compile(r"^postgres(?:ql)?://", re.IGNORECASE)
 
 
@@ -39,7 +40,10 @@ def without_password(text: str) -> str:
 def normalise_database_url(url: str) -> str:
     """The SQLAlchemy URL for `url`. PostgreSQL is reached with psycopg 3 unless a driver is named.
 
-    >>> normalise_database_url("postgres://db/gis")
-    'postgresql+psycopg://db/gis'
+    An "@" in the password is encoded, or the rest of it would be taken, and shown, as the host.
+
+    >>> normalise_database_url("postgres://ann:p@ss@db/gis")
+    'postgresql+psycopg://ann:p%40ss@db/gis'
     """
-    return _POSTGRES.sub("postgresql+psycopg://", url.strip())
+    url = _LOGIN.sub(lambda found: found[1] + found[2].replace("@", "%40"), url.strip())
+    return _POSTGRES.sub("postgresql+psycopg://", url)

@@ -7,6 +7,7 @@ saved as a stock DataFrame asset with one extra key, and becomes a `LayerAsset` 
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 from functools import cache, cached_property
@@ -23,17 +24,17 @@ from great_expectations.core.id_dict import BatchSpec, IDDict
 from great_expectations.data_context import AbstractDataContext
 from great_expectations.datasource.fluent.interfaces import Batch
 from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsset, _PandasDataAsset
-from great_expectations.exceptions import MissingConfigVariableError
 from great_expectations.execution_engine.pandas_batch_data import PandasBatchData
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.source import Source
 from ge_spatial.core.urls import HIDDEN, without_password
+from ge_spatial.plugin.variables import has_password, substitute
 from ge_spatial.sources import open_source
 
 DATASOURCE_NAME = "ge_spatial"
 _BATCH_DEFINITION_NAME = "whole layer"
-_VARIABLE = re.compile(r"\$\{\w+\}")
+_LONGEST_NAME = 60
 
 _Opener = Callable[[str | None, tuple[str, ...]], Source]
 
@@ -56,13 +57,13 @@ def add_layer(
     if isinstance(location, Source):
         name, shown = name or location.name, location.origin
     else:
-        shown = _hide_typed_password(str(location))
+        shown = without_password(str(location)) if has_password(str(location)) else str(location)
     saved = {"location": shown, "layer": layer, "column": column, "name": name}
     saved = {key: value for key, value in {**saved, "wanted": list(wanted)}.items() if value}
     if DATASOURCE_NAME not in context.data_sources.all():
         context.data_sources.add_pandas(DATASOURCE_NAME)
     datasource: Any = context.data_sources.get(DATASOURCE_NAME)
-    asset_name = name or _free_name(datasource, saved)
+    asset_name = _path_safe(name) if name else _free_name(datasource, saved)
     if asset_name not in datasource.get_asset_names():
         stock = datasource.add_dataframe_asset(asset_name)
         stock.add_batch_definition_whole_dataframe(_BATCH_DEFINITION_NAME)
@@ -125,32 +126,23 @@ class LayerAsset(DataFrameAsset):
                 "Call gs.add_layer again, with a ${VARIABLE} in its place."
             )
         return open_source(
-            _VARIABLE.sub(self._variable, str(self._location or saved["location"])),
+            substitute(str(self._location or saved["location"]), self.datasource.data_context),
             layer=saved.get("layer"),
             column=column or saved.get("column"),
             wanted=[*saved.get("wanted", ()), *wanted],
         )
 
-    def _variable(self, match: re.Match[str]) -> str:
-        try:
-            return str(self.datasource.data_context.config_provider.substitute_config(match[0]))
-        except MissingConfigVariableError:
-            raise CheckError(
-                f"{match[0]} is not set. Set it in the environment or in config_variables.yml."
-            ) from None
 
-
-def _hide_typed_password(location: str) -> str:
-    """`location` as it is, if all that `without_password` would hide is variables."""
-    hidden = without_password(location)
-    only_variables = re.escape(hidden).replace(re.escape(HIDDEN), _VARIABLE.pattern)
-    return location if re.fullmatch(only_variables, location) else hidden
+def _path_safe(name: str) -> str:
+    """GX makes file names of an asset's name. Different names stay different."""
+    safe = re.sub(r"[^\w-]+", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    return name if safe == name else f"{safe}-{zlib.crc32(name.encode()):08x}"
 
 
 def _free_name(datasource: Any, saved: dict[str, Any]) -> str:
     """An asset name that no other layer has, so that adding one never redirects another."""
     stem = saved.get("layer") or Path(saved["location"].partition("?")[0]).stem
-    name = stem = re.sub(r"[^\w.-]+", "_", stem).strip("_")
+    name = stem = _path_safe(stem or "layer")
     taken = {a.name for a in datasource.assets if getattr(a, "ge_spatial", None) != saved}
     number = 1
     while name in taken:

@@ -17,6 +17,7 @@ from ge_spatial.sources.wkb import EWKT_PREFIX, HEX, wkb_from_blobs, wkb_from_wk
 
 __all__ = [
     "DEFAULT_COLUMN",
+    "SAMPLED_ROWS",
     "PlainGeometry",
     "choose_column",
     "find_geometry",
@@ -28,6 +29,9 @@ __all__ = [
 
 DEFAULT_COLUMN = "geometry"
 """The name that also stands for a layer's only geometry column, whatever that is called."""
+
+SAMPLED_ROWS = 2_000
+"""How many rows are enough to tell which column holds the geometry."""
 
 _SAMPLED_VALUES = 1000
 _USUAL_NAMES = {"geometry", "geom", "the_geom", "wkb_geometry", "shape", "wkt", "wkb"}

@@ -16,10 +16,9 @@ import shapely
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.names import find_column
 from ge_spatial.core.source import Source
-from ge_spatial.sources.columns import DEFAULT_COLUMN, choose_column, with_geometry
+from ge_spatial.sources.columns import DEFAULT_COLUMN, SAMPLED_ROWS, choose_column, with_geometry
 
 _SLICE_ROWS = 32_768
-_SAMPLED_ROWS = 2_000
 _SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")
 
 _Converter = Callable[[pd.Series], pa.Array]
@@ -49,7 +48,7 @@ def open_frame(
     shapes = [key for key, convert in converters.items() if convert is _shapes]
     named = column not in (None, DEFAULT_COLUMN)
     if not shapes or (named and find_column(str(column), shapes) is None):
-        sample = rows(slice(None, None, len(frame) // _SAMPLED_ROWS + 1))
+        sample = rows(slice(None, None, len(frame) // SAMPLED_ROWS + 1))
         return with_geometry(table, sample, column=column, wanted=wanted)
     active = getattr(frame, "active_geometry_name", None)
     if not named and isinstance(active, str) and active in shapes:

@@ -1,0 +1,52 @@
+"""Between a database's own numbers for coordinate reference systems and what they stand for."""
+
+from __future__ import annotations
+
+from ge_spatial.core.crs import Crs
+from ge_spatial.core.errors import CheckError
+from ge_spatial.sources.database.catalogue import postgis_schema
+from ge_spatial.sources.database.connection import Connection
+
+_CUSTOM = range(910_000, 999_000)
+"""Numbers that PostGIS allows, and that none of its own definitions has."""
+
+
+def first_known(*spellings: str | None) -> str | None:
+    """The first of a definition's spellings that PROJ can read."""
+    for spelling in filter(None, spellings):
+        try:
+            if Crs.of(spelling).known:
+                return spelling
+        except CheckError:
+            continue
+    return None
+
+
+def crs_of(connection: Connection, srid: int) -> str | None:
+    if srid <= 0:
+        return None
+    definitions = connection.rows(
+        "SELECT upper(auth_name) || ':' || auth_srid, srtext, proj4text "
+        f"FROM {postgis_schema(connection)}.spatial_ref_sys WHERE srid = {srid}"
+    )
+    return first_known(*definitions[0]) if definitions else first_known(f"EPSG:{srid}")
+
+
+def srid_for(connection: Connection, crs: Crs) -> int:
+    """The database's number for `crs`. One that it lacks is added to spatial_ref_sys."""
+    if not crs.known:
+        return 0
+    table = f"{postgis_schema(connection)}.spatial_ref_sys"
+    candidates = connection.rows(
+        f"SELECT srid FROM {table} WHERE upper(auth_name) || ':' || auth_srid = $1 "
+        "OR coalesce(upper(auth_name), '') NOT IN ('EPSG', 'ESRI', 'IGNF') "
+        "ORDER BY srid = auth_srid AND upper(auth_name) = 'EPSG' DESC NULLS LAST, srid",
+        crs.label,
+    )
+    for (srid,) in candidates:
+        if Crs.of(crs_of(connection, srid)).same_as(crs):
+            return int(srid)
+    [(last,)] = connection.rows(f"SELECT max(srid) FROM {table} WHERE srid < {_CUSTOM.stop}")
+    srid = max(_CUSTOM.start, (last or 0) + 1)
+    connection.run(f"INSERT INTO {table} (srid, srtext) VALUES ({srid}, $1)", crs.wkt)
+    return int(srid)

@@ -118,9 +118,10 @@ def with_geopandas(path: Path, snapshot: Path) -> Counts:
 PEERS = {"DuckDB": with_duckdb, "GeoPandas": with_geopandas}
 
 
-def main(tool: str, path: str, folder: str) -> None:
+def main() -> None:
+    tool, path, folder = sys.argv[1:]
     print(json.dumps(PEERS[tool](Path(path), Path(folder) / "snapshot.parquet")))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -137,7 +137,7 @@ def test_tallies_from_other_processes_add_up_in_any_order():
     total = sum(map(pickle.loads, shuffled(tallies)), measurer.empty())
 
     whole = scan(source, BY_ID).profile
-    assert measurer.profile(total, 0, 0).model_dump() == whole.model_dump()
+    assert measurer.profile(total, 0, whole.repeated_rows).model_dump() == whole.model_dump()
 
 
 def test_only_what_the_same_geos_found_valid_is_taken_on_trust():

@@ -52,8 +52,8 @@ def test_faults_are_renumbered_once_and_survive_the_loss_of_their_ids(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Non closed ring")
-def test_boundaries_lose_only_rows_whose_id_became_rarer(tmp_path):
-    """The facts count distinct ids, and this layer repeats some, so rows are counted here."""
+def test_boundaries_drop_the_ids_that_went(tmp_path):
+    """The facts count distinct ids, and this layer repeats some."""
 
     def id_counts(path):
         features = json.loads(path.read_text(encoding="utf-8"))["features"]
@@ -62,7 +62,8 @@ def test_boundaries_lose_only_rows_whose_id_became_rarer(tmp_path):
     before = None
     for path, facts, changes in replay("vatspy_boundaries", tmp_path):
         before, now = before or id_counts(min(path.parent.glob("*.geojson"))), id_counts(path)
-        dropped = Counter(ids(changes.dropped))
-        assert dropped <= before - now
-        assert len(dropped.keys() - now.keys()) == int(facts["dropped"])
+        dropped = set(ids(changes.dropped))
+        renamed = set(changes.renumbered.table["old_id"].to_pylist())
+        assert len((dropped | renamed) - now.keys()) == int(facts["dropped"])
+        assert all(max(before[each], now[each]) > 1 for each in dropped & now.keys())
         before = now

@@ -19,12 +19,12 @@ import shapely
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import flags, plain
-from ge_spatial.core.names import find_column
 from ge_spatial.core.streams import rebatch
 from ge_spatial.core.urls import without_password
 from ge_spatial.core.wording import listed
 from ge_spatial.sources.files.gdal_calls import calling_gdal, gdal_reads_as_typed
 from ge_spatial.sources.files.places import local_path
+from ge_spatial.sources.files.request import unused_name
 
 _DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
 _PARQUET = (".parquet", ".geoparquet")
@@ -158,7 +158,10 @@ def _write_gdal(
     options = {"SIGNIFICANT_FIGURES": "17"}
     if path.suffix == ".gpkg":
         fields = [name for name in schema.names if name != geometry]
-        options = {"FID": _free("fid", schema.names), "GEOMETRY_NAME": _free(geometry, fields)}
+        options = {
+            "FID": unused_name("fid", schema.names),
+            "GEOMETRY_NAME": unused_name(geometry, fields),
+        }
     elif crs is None or not pyproj.CRS(crs).to_authority():
         raise CheckError("GeoJSON cannot hold a CRS that has no code. Write .gpkg or .parquet.")
     stored = convert(pa.RecordBatch.from_pylist([], schema)).schema
@@ -171,13 +174,10 @@ def _write_gdal(
         geometry_type="Unknown",
         crs=crs,
         layer_options=options,
+        dataset_options={"VERSION": "1.2"} if path.suffix == ".gpkg" else {},  # for older QGIS
     )
     if raised:
         raise raised[0]
-
-
-def _free(name: str, taken: list[str]) -> str:
-    return _free(name + "_", taken) if find_column(name, taken) else name
 
 
 def _storable(column: pa.Array) -> pa.Array:

@@ -58,9 +58,7 @@ class Request:
 
     def only_geometry(self, fields: Sequence[str]) -> str:
         """A name for the geometry, in a format where it has none of its own."""
-        name = DEFAULT_COLUMN
-        while name in map(str.casefold, fields):
-            name += "_"
+        name = unused_name(DEFAULT_COLUMN, fields)
         if self.column is not None and self.column.casefold() not in (name, DEFAULT_COLUMN):
             raise NothingToChoose(
                 "column",
@@ -68,3 +66,10 @@ class Request:
                 f"geometry, which is called {name!r}. Use that name, or leave it out.",
             )
         return name
+
+
+def unused_name(name: str, taken: Sequence[str]) -> str:
+    """`name`, with underscores added until it differs from all of `taken` in any letter case."""
+    while name.casefold() in map(str.casefold, taken):
+        name += "_"
+    return name

@@ -146,8 +146,8 @@ def _add_feature(
             features[row, 0], features[row, 1] = value, at
         elif name == _ID and data[value] != _N:
             features[row, 2], features[row, 3] = value, at
-        recognised |= name == _GEOMETRY or name == _PROPERTIES
-        bare |= name == COORDINATES or name == GEOMETRIES
+        recognised |= name in (_GEOMETRY, _PROPERTIES)
+        bare |= name in (COORDINATES, GEOMETRIES)
     return at, count
 
 

@@ -50,10 +50,9 @@ def rebuild_site(project: AbstractDataContext, store: Store) -> Path:
 
 
 def run_page(project: AbstractDataContext, run: Run) -> Path | None:
-    """The run's page in the project's first site, if it has been written."""
+    """The run's page in the project's first site, whether or not it is written yet."""
     page = paths.run_path(run.name, run.run, run.provenance.validation)
-    found = (Path(builder.folder, paths.FOLDER, page) for builder in _builders(project))
-    return next((path for path in found if path.exists()), None)
+    return next((Path(each.folder, paths.FOLDER, page) for each in _builders(project)), None)
 
 
 def _builders(project: AbstractDataContext) -> list[Any]:

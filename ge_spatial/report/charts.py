@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -49,12 +48,14 @@ class Chart:
     def last(self) -> Reading:
         return self.marks[-1].reading
 
+    @property
+    def ever_outside(self) -> bool:
+        return any(mark.reading.outside for mark in self.marks)
 
-def by_label(readings: Iterable[Reading]) -> dict[str, list[Reading]]:
-    found = defaultdict(list)
-    for reading in readings:
-        found[reading.gauge.label].append(reading)
-    return dict(found)
+    @property
+    def quiet(self) -> bool:
+        """Whether the number has neither moved nor been outside its band."""
+        return len({mark.y for mark in self.marks}) == 1 and not self.ever_outside
 
 
 def chart(readings: Sequence[Reading]) -> Chart:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from datetime import datetime, timezone
 
-from ge_spatial.core.record import Gauge
+from pydantic import JsonValue
+
+from ge_spatial.core.record import ACCEPT_HINT, Gauge
 from ge_spatial.core.wording import length, percent
 
 STATUS_WORDS = {
@@ -15,13 +18,22 @@ STATUS_WORDS = {
     "not evaluated": "Not evaluated",
     "error": "Could not run",
 }
-_COMMAND = re.compile(r" ([^.]*:) (ge-spatial accept .*)$", re.DOTALL)
 
 
 def number(value: float) -> str:
     if value == int(value) or abs(value) >= 1000:
         return f"{round(value):,}"
     return f"{value:.4g}" if abs(value) >= 1 else f"{value:.3g}"
+
+
+def points(share: float) -> str:
+    """A percentage without its sign, for a dense table. Only all is 100, and only none is 0."""
+    value = 100 * share if share in (0, 1) else min(max(100 * share, 0.1), 99.9)
+    return f"{value:.1f}".removesuffix(".0")
+
+
+def exact(value: JsonValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def amount(value: float, unit: str) -> str:
@@ -58,10 +70,13 @@ def instant(moment: datetime) -> str:
     return f"{day(moment)}, {_utc(moment):%H:%M} UTC"
 
 
-def advice(message: str) -> tuple[str, str, str]:
-    """A message, then the lead-in and the command that it ends with, if it does."""
-    found = _COMMAND.search(message)
-    return (message[: found.start()], found[1], found[2]) if found else (message, "", "")
+def plain(message: str) -> str:
+    """A message less the command that it may end with."""
+    return message.partition(ACCEPT_HINT)[0]
+
+
+def command(message: str) -> str:
+    return message.partition(ACCEPT_HINT)[2]
 
 
 def _utc(moment: datetime) -> datetime:

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from ge_spatial.core.record import Check, Finding, Gauge, NotEvaluated, Outcome
 from ge_spatial.report import paths
-from ge_spatial.report.charts import Chart, Reading, by_label, chart
+from ge_spatial.report.charts import Chart, Reading, chart
 
 
 class Earlier(BaseModel):
@@ -44,11 +44,12 @@ class ResultRow(BaseModel):
         if not (self.check and self.check.gauges):
             return None
         gauge = self.check.gauges[0]
-        earlier = by_label(
+        earlier = [
             Reading(past.run, each, past.outcome == "refused")
             for past in self.trend
             for each in past.gauges
-        ).get(gauge.label)
+            if each.label == gauge.label
+        ]
         now = Reading(self.run, gauge, self.outcome == "refused")
         return chart([*earlier, now]) if earlier else None
 

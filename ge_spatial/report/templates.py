@@ -13,7 +13,10 @@ from ge_spatial.core.errors import CheckError
 from ge_spatial.report import formats, paths
 
 _FILTERS = (
-    formats.advice,
+    formats.command,
+    formats.exact,
+    formats.plain,
+    formats.points,
     formats.allowed,
     formats.amount,
     formats.day,
@@ -21,7 +24,6 @@ _FILTERS = (
     formats.number,
     formats.words,
     wording.counted,
-    wording.length,
     wording.listed,
     wording.percent,
 )

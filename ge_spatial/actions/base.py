@@ -7,13 +7,19 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from great_expectations.checkpoint import ActionContext, CheckpointResult, ValidationAction
+from great_expectations.checkpoint import (
+    ActionContext,
+    CheckpointResult,
+    UpdateDataDocsAction,
+    ValidationAction,
+)
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.record import ActionOutcome
 from ge_spatial.plugin.inspection import Inspection
 from ge_spatial.plugin.outcomes import Done, attempt
 from ge_spatial.plugin.results import could_run, inspections
+from ge_spatial.plugin.site import update_site
 from ge_spatial.plugin.variables import has_password
 
 __all__ = ["Done", "SpatialAction"]
@@ -60,8 +66,10 @@ class SpatialAction(ValidationAction):
                 f"The action {self.name} needs a recorded run. Call ge_spatial.install(context) "
                 "once, and put at least one spatial expectation in the suite."
             )
-        return {
-            each.delivery.name: attempt(each, self.name, self.act).model_dump(mode="json")
-            for each in found
-            if each.run
-        }
+        recorded = [each for each in found if each.run]
+        outcomes = {each.delivery.name: attempt(each, self.name, self.act) for each in recorded}
+        if action_context and action_context.filter_results(UpdateDataDocsAction):
+            # GX updates Data Docs before any other action, and so before this outcome.
+            for store in (each.store for each in recorded[:1] if each.store):
+                update_site(self._data_context, store)
+        return {name: outcome.model_dump(mode="json") for name, outcome in outcomes.items()}

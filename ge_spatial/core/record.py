@@ -149,7 +149,7 @@ class Run(BaseModel):
                 "profile": {
                     "density": True,
                     "crs_wkt": True,
-                    "fields": {"__all__": {"codes", "tiles"}},
+                    "fields": {"__all__": {"codes", "code_counts", "tiles"}},
                 },
             },
         )

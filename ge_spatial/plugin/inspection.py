@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ge_spatial.core.assessment import Assessment
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.history import History
+from ge_spatial.core.history import ENOUGH, History, stamps
 from ge_spatial.core.ledger import Identity, Ledger, Placement
 from ge_spatial.core.matching import match
 from ge_spatial.core.names import find_column, require_column
@@ -78,6 +78,8 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
     retirements = _retirements(needs, settings)
     held: dict[int, Snapshot | None] = {}
     if store and ledger.reference and not feed:
+        past = store.runs(name, [entry.run for entry in ledger.accepted[-ENOUGH:]])
+        settings = settings.model_copy(update={"stamps": stamps([run.profile for run in past])})
         held[ledger.reference.run] = store.snapshot(name, ledger.reference.run)
 
     with current().progress(batch.source) as advance:

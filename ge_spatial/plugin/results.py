@@ -11,7 +11,7 @@ from great_expectations.expectations.metadata_types import FailureSeverity
 
 from ge_spatial.core.assessment import Assessment, worst
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.record import Level, Run, Status
+from ge_spatial.core.record import Finding, Level, Run, Status
 from ge_spatial.plugin.inspection import Inspection
 
 AnyResult = CheckpointResult | ExpectationSuiteValidationResult | ExpectationValidationResult
@@ -42,12 +42,10 @@ def result_of(assessment: Assessment) -> dict[str, Any]:
 def attach(result: ExpectationValidationResult, inspection: Inspection, own: Assessment) -> None:
     """`meta` is stored with the result in every result format; the attribute is never stored."""
     setattr(result, _ATTRIBUTE, (inspection, own))
-    name, plain = own.check.expectation, {"mode": "json", "exclude": {"examples"}}
-    findings = [finding.model_dump(**plain) for _, finding in own.findings]  # type: ignore[arg-type]
     details = {
         "status": own.check.status,
-        "findings": findings,
-        "known_faults": [f.model_dump(**plain) for f in own.known_faults],  # type: ignore[arg-type]
+        "findings": [_unmapped(finding) for _, finding in own.findings],
+        "known_faults": [_unmapped(finding) for finding in own.known_faults],
         "not_evaluated": [pending.model_dump(mode="json") for pending in own.not_evaluated],
         "thresholds": own.check.thresholds,
     }
@@ -56,22 +54,35 @@ def attach(result: ExpectationValidationResult, inspection: Inspection, own: Ass
     result.meta["ge_spatial"] = details | {
         "layer": inspection.delivery.name,
         "run": inspection.run.run if inspection.run else None,
+        "outcome": inspection.run.outcome if inspection.run else None,
+        "validation": inspection.run.provenance.validation if inspection.run else None,
         "check": own.check.model_dump(mode="json"),
-        "trend": [
-            {
-                "run": entry.run,
-                "outcome": entry.outcome,
-                "gauges": [gauge.model_dump(mode="json") for gauge in entry.gauges[name]],
-            }
-            for entry in inspection.ledger.entries[-TREND:]
-            if name in entry.gauges
-        ],
+        "trend": _trend(inspection, own),
     }
     if result.expectation_config and own.findings:
         if own.check.status == "fail":
             result.expectation_config.severity = FailureSeverity.CRITICAL
         elif result.expectation_config.severity == FailureSeverity.CRITICAL:
             result.expectation_config.severity = FailureSeverity.WARNING
+
+
+def _unmapped(finding: Finding) -> dict[str, Any]:
+    return finding.model_dump(mode="json", exclude={"examples"})
+
+
+def _trend(inspection: Inspection, own: Assessment) -> list[dict[str, Any]]:
+    """The expectation's first gauge in the runs before this one."""
+    labels = [gauge.label for gauge in own.check.gauges[:1]]
+    return [
+        {
+            "run": entry.run,
+            "outcome": entry.outcome,
+            "gauges": [gauge.model_dump(include={"label", "value", "low", "high", "unit"})],
+        }
+        for entry in inspection.ledger.entries[-TREND:]
+        for gauge in entry.gauges.get(own.check.expectation, ())
+        if gauge.label in labels
+    ]
 
 
 def attached(result: ExpectationValidationResult) -> tuple[Inspection, Assessment] | None:

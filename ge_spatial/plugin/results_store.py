@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any
 
 from great_expectations.core import ExpectationSuiteValidationResult
 from great_expectations.data_context import store
 
+from ge_spatial.core.record import Run
 from ge_spatial.plugin.recording import record
+from ge_spatial.plugin.results import runs
 
 
 class ValidationResultsStore(store.ValidationResultsStore):
@@ -21,6 +24,8 @@ class ValidationResultsStore(store.ValidationResultsStore):
         history: str | None = None,  # read from the project's configuration by `open_store`
     ) -> None:
         super().__init__(store_backend, runtime_environment, store_name)
+        self.read_only_runs: deque[Run] = deque(maxlen=20)
+        """No metric store has these, and yet they get a page."""
 
     def store_validation_results(  # type: ignore[override]
         self,
@@ -30,6 +35,7 @@ class ValidationResultsStore(store.ValidationResultsStore):
     ) -> Any:
         """GX calls this for each validation of a checkpoint, before any action."""
         record(suite_validation_result, suite_validation_result_identifier.to_tuple())
+        self.read_only_runs.extend(run for run in runs(suite_validation_result) if not run.run)
         return super().store_validation_results(
             suite_validation_result, suite_validation_result_identifier, **others
         )

@@ -119,8 +119,10 @@ def _settle(entry: dict[str, Any], kind: type, path: Path, variables: Mapping[st
         settled = _fill(value, variables)
         if isinstance(settled, str) and has_password(settled):
             continue
-        is_path = isinstance(settled, str) and name in getattr(kind, "path_arguments", ())
-        entry[name] = _beside(path, settled) if is_path else settled
+        if isinstance(settled, str) and name in getattr(kind, "path_arguments", ()):
+            entry[name] = _beside(path, settled)
+        elif name not in getattr(kind, "secret_arguments", ()):
+            entry[name] = settled
 
 
 def _fill(value: Any, variables: Mapping[str, object]) -> Any:

@@ -11,6 +11,7 @@ from ge_spatial.core.errors import CheckError
 from ge_spatial.core.ledger import Entry, Ledger
 from ge_spatial.core.record import Acceptance, Run
 from ge_spatial.plugin.site import run_page, update_site
+from ge_spatial.store import Store
 from ge_spatial.workflows.projects import Project, exists, find_store, open_project
 
 
@@ -78,11 +79,16 @@ def accept(
     project = open_project(project) if exists(project) else project
     opened = find_store(project, store)
     acceptance = opened.accept(name, run, by.strip(), reason.strip())
-    if exists(project):
-        context, runs = open_project(project), opened.runs(name, [acceptance.run])
-        if (page := run_page(context, runs[0])) and page.exists():
-            update_site(context, opened, runs)
+    refresh_pages(project, opened, name, acceptance.run)
     return acceptance
+
+
+def refresh_pages(project: Project, store: Store, name: str, run: int) -> None:
+    """Bring Data Docs up to date, if they show that run at all."""
+    if exists(project):
+        context = open_project(project)
+        if (page := run_page(context, store.runs(name, [run])[0])) and page.exists():
+            update_site(context, store)
 
 
 def _ledger(project: Project, name: str, store: str | None) -> Ledger:

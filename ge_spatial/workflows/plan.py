@@ -11,6 +11,7 @@ from great_expectations.data_context import AbstractDataContext
 
 from ge_spatial.core.errors import CheckError, suggestion, validated
 from ge_spatial.plugin.needs import agreed
+from ge_spatial.plugin.variables import VARIABLE
 from ge_spatial.sources.columns import DEFAULT_COLUMN
 from ge_spatial.workflows import suites
 from ge_spatial.workflows.options import CheckOptions
@@ -27,7 +28,7 @@ class Plan:
     """The layer's name, where the user or the suite gives one."""
     actions: list[ValidationAction] = field(default_factory=list)
     secrets: dict[str, object] = field(default_factory=dict, repr=False)
-    """The values of the variables that stand for addresses in `actions`."""
+    """The values of the variables that stand for secrets in `actions`."""
 
 
 def plan(options: CheckOptions, project: AbstractDataContext | None) -> Plan:
@@ -103,8 +104,17 @@ def _action(entry: dict[str, Any], secrets: dict[str, object]) -> ValidationActi
     kind = action_kind(entry)
     arguments = {name.lower().replace("-", "_"): value for name, value in entry.items()}
     name = str(arguments.pop("type")).lower()
-    for argument in getattr(kind, "secret_arguments", ()):
-        if isinstance(arguments.get(argument), str) and "${" not in arguments[argument]:
-            variable = f"GE_SPATIAL_ADDRESS_{len(secrets) + 1}"
-            secrets[variable], arguments[argument] = arguments[argument], f"${{{variable}}}"
+    for argument in {*getattr(kind, "secret_arguments", ())} & {*arguments}:
+        arguments[argument] = _as_variable(arguments[argument], secrets)
     return validated(kind, {"name": name, **arguments}, f"The action {name}")
+
+
+def _as_variable(value: Any, secrets: dict[str, object]) -> Any:
+    """An action refuses a typed secret, since it cannot know that it will never be saved."""
+    if isinstance(value, dict):
+        return {key: _as_variable(each, secrets) for key, each in value.items()}
+    if not isinstance(value, str) or not value or VARIABLE.search(value):
+        return value
+    variable = f"GE_SPATIAL_SECRET_{len(secrets) + 1}"
+    secrets[variable] = value
+    return f"${{{variable}}}"

@@ -20,6 +20,7 @@ from ge_spatial.plugin import environment
 from ge_spatial.workflows import suites
 from ge_spatial.workflows.checkpoint_file import parse
 from ge_spatial.workflows.files import write_text
+from ge_spatial.workflows.history import refresh_pages
 from ge_spatial.workflows.init import init
 from ge_spatial.workflows.projects import Project, exists, find_store, open_project
 
@@ -58,6 +59,7 @@ def tune(
         _write(str(write), changed, latest, project)
         for proposal in changed:
             opened.append(name, None, _audited(proposal, by))
+        refresh_pages(project, opened, name, ledger.entries[-1].run)
     return proposals
 
 

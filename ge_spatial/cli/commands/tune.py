@@ -52,7 +52,8 @@ def command(
             f"{each.expectation}, {each.setting}: "
             f"{f'stays {each.proposed:g}' if each.current == each.proposed else change}\n"
             f"  The worst of {each.clean_runs} clean runs was {each.worst:.3g}. It would have "
-            f"alerted on {runs(each.would_alert)}; the limits in force did on {runs(each.alerted)}."
+            f"alerted on {runs(each.would_alert)}; "
+            f"the limits in force did on {runs(each.alerted)}."
         )
     done = (
         f"Written to {write}." if write else "Nothing was written. To do so, add --write FILE.yml."

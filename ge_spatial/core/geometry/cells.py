@@ -47,7 +47,7 @@ class Cells:
         return _gathered(coarse.level, table, likely=0)
 
     def means(self) -> tuple[Array, Array, Array]:
-        """The mean x, the mean y and the count of each cell, in an order that is always the same."""
+        """The mean x, the mean y and the count of each cell, always in the same order."""
         table = self.table[:, np.lexsort(self.table[:_COUNT])]
         x, y = (table[_SUMS::2] * 2.0**_HALF + table[_SUMS + 1 :: 2]) * _UNIT / table[_COUNT]
         return x, y, table[_COUNT]

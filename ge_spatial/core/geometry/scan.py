@@ -18,9 +18,11 @@ from ge_spatial.core.geometry.cells import Cells
 from ge_spatial.core.geometry.curves import straightened
 from ge_spatial.core.geometry.digests import exact_hashes, shape_digests
 from ge_spatial.core.geometry.ground import Ground
+from ge_spatial.core.geometry.proof import prove
 from ge_spatial.core.geometry.tally import MAX_SRIDS, GeometryTally
 from ge_spatial.core.geometry.validity import judge
 from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.labels import Lookup
 from ge_spatial.core.settings import ScanSettings
 
 _FAMILIES = np.full(wkb.TRIANGLE + 1, Family.POLYGON, np.uint8)
@@ -47,10 +49,10 @@ class GeometryScan:
     def __init__(
         self, crs: Crs, settings: ScanSettings, proven: NDArray[np.uint64] | None = None
     ) -> None:
-        """`proven` holds, sorted, the exact hashes of shapes that are known to be valid."""
+        """`proven` holds the exact hashes of shapes that are known to be valid."""
         self._crs = crs
         self._ground = Ground(crs)
-        self._proven = np.empty(0, np.uint64) if proven is None else proven
+        self._proven = None if proven is None else Lookup(proven)
         self._directed = settings.directed
         self._grid = settings.precision or crs.precision
         self._height_grid = self._grid * (MILLIMETRE / DEGREE_PRECISION if crs.geographic else 1)
@@ -72,10 +74,12 @@ class GeometryScan:
         plain = straightened(given)
         figures, exact = plane.figures_of(plain), exact_hashes(given)
         unwrapped = seams.unwrap(plain, figures, self._crs)
-        broken, present = plain.heads["problem"] != 0, figures[plane.VERTICES] > 0
+        present = figures[plane.VERTICES] > 0
 
-        doubtful = np.flatnonzero(broken | present & ~np.isin(exact, self._proven))
-        faults, unreadable = judge(given, plain, doubtful, unwrapped)
+        new = np.flatnonzero(present & (self._proven.find(exact) < 0) if self._proven else present)
+        doubtful = plain.heads["problem"] != 0
+        doubtful[new] = ~prove(plain, new, figures[plane.VERTICES])
+        faults, unreadable = judge(given, plain, np.flatnonzero(doubtful), unwrapped)
         state = np.full(len(exact), State.VALID, np.uint8)
         state[~present] = State.EMPTY
         state[given.heads["kind"] == 0] = State.NULL

@@ -21,6 +21,7 @@ FAULT = pa.schema(
         ("wkb", pa.large_binary()),
     ]
 )
+VALID = "Valid Geometry"
 _VERDICT = r"^(?P<reason>[^\[]*)(?:\[(?P<x>\S+) (?P<y>[^\s\]]+))?"
 _ASTRIDE = ", probably because it crosses the antimeridian without being cut there"
 
@@ -32,8 +33,8 @@ def judge(
     if not len(rows):
         return FAULT.empty_table(), rows
     shapes = shapes_of(plain, rows)
-    verdicts = shapely.is_valid_reason(shapes)
-    faulty = verdicts != "Valid Geometry"
+    verdicts = verdicts_on(shapes)
+    faulty = verdicts != VALID
     surfaces = faulty & given.holds(wkb.SURFACES)[rows] & ~shapely.is_missing(shapes)
     faulty[surfaces] = ~_faces_are_valid(shapes[surfaces])
     rows, unreadable = rows[faulty], shapely.is_missing(shapes[faulty])
@@ -44,8 +45,18 @@ def judge(
     reasons[unreadable], x[unreadable], y[unreadable] = _why_unreadable(plain, rows[unreadable])
     if unwrapped:
         _, here, there = np.intersect1d(rows, unwrapped.rows, return_indices=True)
-        reasons[here[shapely.is_valid(shapes_of(unwrapped.outline, there))]] += _ASTRIDE
+        reasons[here[verdicts_on(shapes_of(unwrapped.outline, there)) == VALID]] += _ASTRIDE
     return pa.table([rows, reasons, x, y, given.wkb.take(rows)], schema=FAULT), rows[unreadable]
+
+
+def verdicts_on(shapes: Array) -> Array:
+    """GEOS's reasons. A shape that makes it raise is found by halving, and is not valid."""
+    try:
+        return np.asarray(shapely.is_valid_reason(shapes))
+    except shapely.errors.GEOSException:
+        if len(shapes) == 1:
+            return np.array(["Too degenerate for GEOS to judge"], object)
+        return np.concatenate([verdicts_on(half) for half in np.array_split(shapes, 2)])
 
 
 def _numbers(text: pa.Array) -> Array:
@@ -61,11 +72,9 @@ def _faces_are_valid(surfaces: Array) -> Array:
         owner = owner[index]
     points = shapely.get_coordinates(faces, include_z=True)
     points[:, 2] = np.nan_to_num(points[:, 2])
-    valid = shapely.is_valid(faces)
+    valid = verdicts_on(faces) == VALID
     for axes in ([0, 2], [1, 2]):
-        view = points[:, axes]
-        with np.errstate(invalid="ignore"):
-            valid |= shapely.is_valid(shapely.set_coordinates(faces.copy(), view))
+        valid |= verdicts_on(shapely.set_coordinates(faces.copy(), points[:, axes])) == VALID
     return np.equal(np.bincount(owner, ~valid, len(surfaces)), 0)
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import sqlglot
 from numpy.typing import NDArray
-from sqlglot import Dialect, TokenType, exp
+from sqlglot import Parser, Tokenizer, TokenType, exp
 
 from ge_spatial.core.condition_values import COMPARISONS, KNOWN, evaluate, truth
 from ge_spatial.core.errors import CheckError
@@ -17,7 +18,7 @@ from ge_spatial.core.fields.arrays import flags
 from ge_spatial.core.names import find_column
 
 _LONGEST = 20_000
-_DIALECT = Dialect.get_or_raise("mysql")  # it takes `names` in backticks, and backslash escapes
+_QUOTED_OR_WORD = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|([\w@:.-]+)""")
 _SIGNS = {
     "&": TokenType.AND,
     "|": TokenType.OR,
@@ -28,6 +29,7 @@ _SIGNS = {
 }
 _GRAMMAR = {"and", "or", "not", "in", "is", "null", "between", "like", "ilike", "true", "false"}
 _NULL_TESTS = {"isna": True, "isnull": True, "notna": False, "notnull": False}
+_TIMES = exp.DataType.TEMPORAL_TYPES
 _EXAMPLE = "Write it like: kind = 'house' AND floors > 2"
 
 
@@ -59,9 +61,22 @@ class Parsed:
         return flags(truth(evaluate(self._tree, batch)))
 
 
+class _Tokenizer(Tokenizer):
+    IDENTIFIERS: ClassVar[list[Any]] = ['"', "`"]
+
+
+def _quote_tags(match: re.Match[str]) -> str:
+    """Names such as addr:street and @id need no quotes. Dates do, or they would be sums."""
+    word = match[1] or ""
+    if re.match(r"\d{4}-\d\d-\d\d", word):
+        raise CheckError(f"put the date in quotes, as in '{word}'.")
+    return f"`{word}`" if re.fullmatch(r"@\w+|[^\W\d]\w*(:\w+)+", word) else match[0]
+
+
 def _parse(text: str) -> Any:
+    text = _QUOTED_OR_WORD.sub(_quote_tags, text)
     try:
-        tokens = _DIALECT.tokenize(text)
+        tokens = _Tokenizer().tokenize(text)
     except sqlglot.TokenError:
         raise CheckError("a quotation mark is not closed.") from None
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
@@ -77,7 +92,7 @@ def _parse(text: str) -> Any:
             if after not in (TokenType.L_PAREN, TokenType.STRING):  # a call, or DATE '2024-01-31'
                 token.token_type = TokenType.IDENTIFIER  # even if SQL reserves it, as "use"
     try:
-        trees = _DIALECT.parser().parse(tokens, text)
+        trees = Parser().parse(tokens, text)
     except sqlglot.ParseError as error:
         near = f" near {error.errors[0]['highlight']!r}" if error.errors else ""
         raise CheckError(f"something is missing or out of place{near}. {_EXAMPLE}") from None
@@ -96,8 +111,12 @@ def _plain(node: Any) -> Any:
         return exp.column(".".join(part.name for part in getattr(node, "parts", [node])))
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Anonymous):
         return _method(_plain(node.this), node.expression) or node
-    if isinstance(node, exp.Cast | exp.Date | exp.TsOrDsToDate) and node.this.is_string:
-        return node.this  # text compares as the date that it spells
+    dated = isinstance(node, exp.Date) or (isinstance(node, exp.Cast) and node.is_type(*_TIMES))
+    if dated and isinstance(node.this, exp.Literal | exp.National):
+        return exp.Literal.string(node.this.name)  # text compares as the date that it spells
+    if isinstance(node, exp.EQ | exp.NEQ) and isinstance(node.expression, exp.Tuple):
+        listed = _plain(exp.In(this=node.this, expressions=node.expression.expressions))
+        return listed if isinstance(node, exp.EQ) else exp.Not(this=listed)
     quoted = [isinstance(node.args.get(side), exp.National) for side in ("this", "expression")]
     exp.replace_children(node, _plain)
     if type(node) in COMPARISONS:

@@ -117,7 +117,8 @@ def _test(node: Any, batch: pa.RecordBatch) -> pa.Array:
 def _compare(function: str, left: pa.Array, right: pa.Array) -> pa.Array:
     values = read_values(left), read_values(right)
     types = {each.type for each in values}
-    if function in ("equal", "not_equal"):
+    timed = pa.types.is_temporal(left.type) or pa.types.is_temporal(right.type)
+    if function in ("equal", "not_equal") and not (timed and types == {"date", "text"}):
         sides = [pa.array(each.hashes, mask=each.hashes == 0) for each in values]
     elif "empty" in types:
         return pa.nulls(len(left), pa.bool_())
@@ -129,7 +130,7 @@ def _compare(function: str, left: pa.Array, right: pa.Array) -> pa.Array:
         sides = [_text(left), _text(right)]
     else:
         raise CheckError(
-            f"{values[0].type} and {values[1].type} values cannot be put in order. "
+            f"{values[0].type} and {values[1].type} values cannot be compared. "
             "Write a date as '2024-01-31'."
         )
     return pc.call_function(function, sides)
@@ -146,7 +147,7 @@ def _numbers(column: pa.Array) -> pa.Array:
     if values.type == "empty":
         return pa.nulls(len(column), pa.float64())
     if values.numbers is None:
-        raise CheckError(f"it needs numbers, and has a {values.type}. Put a date in quotes.")
+        raise CheckError(f"it needs numbers, and has {values.type} values.")
     return pa.array(values.numbers, mask=values.hashes == 0)
 
 

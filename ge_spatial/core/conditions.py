@@ -19,10 +19,11 @@ class Condition:
         from ge_spatial.core.condition_parser import Parsed  # sqlglot is slow to import
 
         self.text = text
+        self._shown = repr(text if len(text) < 200 else text[:200] + "…")
         try:
             self._parsed = Parsed(text)
         except CheckError as error:
-            raise CheckError(f"The condition {text!r} cannot be read: {error}") from None
+            raise CheckError(f"The condition {self._shown} cannot be read: {error}") from None
 
     def absent(self, columns: Sequence[str]) -> list[str]:
         """The columns that it needs and that are not among these."""
@@ -34,7 +35,7 @@ class Condition:
                 require_column(name, batch.schema.names, "column")
             return self._parsed.mask(batch)
         except (CheckError, pa.ArrowException) as error:
-            raise CheckError(f"The condition {self.text!r} cannot be applied: {error}") from None
+            raise CheckError(f"The condition {self._shown} cannot be applied: {error}") from None
 
     def __reduce__(self) -> tuple[type[Condition], tuple[str]]:
         return Condition, (self.text,)

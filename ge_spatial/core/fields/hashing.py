@@ -94,9 +94,7 @@ def hash_text(
         hint = WORDS
         if 45 <= first <= 57 and not fold:
             hint = MAYBE_NUMBER
-            if size >= 8 and data[start + U(2)] == 58:  # 12:30:00
-                hint = MAYBE_TIME
-            elif size >= 10 and data[start + U(4)] == data[start + U(7)] < 48:  # 2024-01-31
+            if (size >= 8 and data[start + U(2)] == 58) or (size >= 10 and data[start + U(4)] == data[start + U(7)] < 48):  # 12:30:00
                 hint = MAYBE_TIME
         elif size < 6 and (word | _LOWER_CASE == _TRUE or word | _LOWER_CASE == _FALSE):
             hint = MAYBE_NUMBER

@@ -21,6 +21,7 @@ _INSTANT = (
     r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)?(?:Z|\+00(?::?00)?)?$",
     r"\1T\2\3",
 )
+_UUID = r"^\{?[[:xdigit:]]{8}(-[[:xdigit:]]{4}){4}[[:xdigit:]]{8}\}?$"
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d)T00:00:00$", r"\1"
 
 
@@ -46,9 +47,9 @@ def differ_in_zeros(ids: pa.Array | pa.ChunkedArray, keys: Array) -> Array:
 
 
 def _part(column: pa.Array) -> tuple[pa.Array, Array]:
-    text, keys, _, hints = spell(_print(column))
+    text, keys, lengths, hints = spell(_print(column))
     if not pa.types.is_integer(column.type):
-        tidy = _tidy(text, hints)
+        tidy = _tidy(text, lengths, hints)
         if tidy is not text:
             text, keys = tidy, spell(tidy).hashes
     if len(keys) - np.count_nonzero(keys) > text.null_count:
@@ -82,8 +83,8 @@ def _print_floats(column: pa.Array) -> pa.Array:
     return text
 
 
-def _tidy(text: pa.Array, hints: Array) -> pa.Array:
-    """Without padding, and with one spelling for a whole number or a time."""
+def _tidy(text: pa.Array, lengths: Array, hints: Array) -> pa.Array:
+    """Without padding, and with one spelling for a whole number, a time or a UUID."""
     content = _content(text)
     if content.min(initial=255) <= 32:
         text = pc.ascii_trim(text, _PADDING)
@@ -91,6 +92,12 @@ def _tidy(text: pa.Array, hints: Array) -> pa.Array:
         ends = flags(pc.ends_with(text, "0"))
         whole = pc.replace_substring_regex(text.filter(ends), *_WHOLE)
         text = pc.replace_with_mask(text, ends, whole)
+    if (
+        lengths.max(initial=0) >= 36
+        and ((content - np.uint8(65) < 6) | (content == ord("{"))).any()
+    ):
+        bare = pc.ascii_lower(pc.ascii_trim(text, "{}"))
+        text = pc.if_else(pc.match_substring_regex(text, _UUID), bare, text)
     if (hints == MAYBE_TIME).any():
         text = pc.replace_substring_regex(pc.replace_substring_regex(text, *_INSTANT), *_MIDNIGHT)
     return text

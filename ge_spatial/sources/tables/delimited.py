@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from ge_spatial.sources.tables.layout import Layout, find_layout, reading_text
 
 _BLOCK_BYTES = 1 << 22
 _LONGEST_ROW = 1 << 28
+_TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,15 @@ def read_delimited(path: str | Path, ids: Sequence[str] = ()) -> Delimited:
     The columns in `ids` are never read as fractions: the plots 12.1 and 12.10 are two.
     """
     layout = find_layout(str(path))
-    columns, rows, last = [Evidence(name) for name in layout.names], 0, None
+    columns, rows = [Evidence(name) for name in layout.names], 0
+    last: list[list[str]] = []
     for batch in _texts(layout):
-        rows, last = rows + len(batch), batch.columns[-1][-1].as_py()
+        rows += len(batch)
+        last = last[-1:] + [[cell or "" for cell in row.values()] for row in batch[-2:].to_pylist()]
         for column, text in zip(columns, batch.columns, strict=True):
             column.add(text)
-    _refuse_open_quote(layout, last or "")
+    if last:
+        _refuse_bad_end(layout, last[-2:])
     for column in columns:
         if find_column(column.name, ids) and Reading.INTEGERS not in column.readings:
             column.readings = []
@@ -61,9 +66,11 @@ def read_delimited(path: str | Path, ids: Sequence[str] = ()) -> Delimited:
     return Delimited(convert(nothing).schema, lambda: map(convert, _texts(layout)), rows)
 
 
-def _refuse_open_quote(layout: Layout, last_cell: str) -> None:
-    """Arrow lets a quote that is never closed take in the rest of the file."""
-    first, broken, rest = last_cell.partition("\n")
+def _refuse_bad_end(layout: Layout, last_rows: list[list[str]]) -> None:
+    if _TOTAL.fullmatch(last_rows[-1][0]) and re.search(r"\d", last_rows[0][0]):
+        raise CheckError(f"{layout.path} ends with a row of totals. Remove it.")
+    # Arrow lets a quote that is never closed take in the rest of the file.
+    first, broken, rest = last_rows[-1][-1].partition("\n")
     if broken and rest.count(layout.separator) >= len(layout.names) - 1 and rest.endswith("\n"):
         raise CheckError(
             f"In {layout.path}, the quotation mark before {first[:40]!r} is never closed. Close it."

@@ -24,6 +24,7 @@ _HEAD_BYTES = 1 << 22
 _DECLARED = re.compile(r'"?sep=([\t-~])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _VALUE = re.compile(r"-?\d+[.,]\d+$|(SRID=\d+;)?[A-Z ]{5,}\(+ ?-?[\d.]+ |[0-9A-F]{42}", re.I)
 """What no column is called: a fraction, WKT or WKB."""
+_OPEN_WKT = re.compile(r"[A-Z ]+\([-\d. (]+")
 
 csv.field_size_limit(max(csv.field_size_limit(), _HEAD_BYTES))  # a polygon's WKT is one cell
 
@@ -118,4 +119,6 @@ def _usual_width(rows: list[Row]) -> int:
 def _regularity(rows: list[Row]) -> int:
     """Decimal commas and WKT can split rows alike too, but never the header with them."""
     width = _usual_width(rows)
+    if len(rows) > 1 and len(rows[0].cells) == 1 and _OPEN_WKT.fullmatch(rows[1].cells[0]):
+        return 0  # the only column is WKT
     return sum(len(row.cells) == width > 1 for row in rows)

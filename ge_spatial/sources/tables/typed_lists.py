@@ -62,7 +62,9 @@ def from_sheets(path: str, id_columns: Sequence[str]) -> Listed:
     sheets = {}
     for name in pyogrio.list_layers(path)[:, 0]:
         table = pyogrio.read_arrow(path, layer=name, HEADERS="DISABLE", FIELD_TYPES="STRING")[1]
-        lines = enumerate(zip(*table.to_pydict().values(), strict=True), 1)
+        # GDAL may take the first row as names all the same.
+        top = [] if table.column_names[:1] == ["Field1"] else [table.column_names]
+        lines = enumerate([*top, *zip(*table.to_pydict().values(), strict=True)], 1)
         rows = [Row([(cell or "").strip() for cell in cells], line) for line, cells in lines]
         if rows := [row for row in rows if any(row.cells)]:
             sheets[name] = rows

@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 from typing import Any
 
-import numba
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from ge_spatial.core.compiling import kernel, step
 
 Labels = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
@@ -18,7 +19,6 @@ Places = NDArray[np.int32]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
-kernel = step = numba.njit(nogil=True, cache=True)
 
 
 def column(rows: pa.RecordBatch | pa.Table, name: str) -> NDArray[Any]:
@@ -52,12 +52,15 @@ class Lookup:
         bits = (len(labels) * 3 // 2 + 1).bit_length()
         slots = np.full(1 << bits, -1, np.int32)
         self._table = np.require(labels, requirements="CW"), slots, np.uint64(64 - bits)
-        self._distinct = _fill(*self._table)
+        again = np.zeros(len(labels), np.bool_)
+        _fill(*self._table, again)
+        self.repeats = labels[again]
+        """The label of each row that has the label of an earlier one."""
 
     def find(self, wanted: Labels) -> Places:
         """For each wanted label, the first place that has it, or -1."""
         found = np.empty(len(wanted), np.int32)
-        _find(*self._table, self._distinct, np.require(wanted, requirements="CW"), found)
+        _find(*self._table, not len(self.repeats), np.require(wanted, requirements="CW"), found)
         return found
 
 
@@ -76,9 +79,7 @@ def is_in(wanted: Labels, among: Labels) -> Mask:
 
 
 def repeats(labels: Labels) -> Labels:
-    """The label of each row that has the label of an earlier one."""
-    ordered = np.sort(labels)
-    return ordered[1:][ordered[1:] == ordered[:-1]]
+    return Lookup(labels).repeats
 
 
 def ranks(labels: Labels) -> NDArray[np.uint32]:
@@ -92,16 +93,13 @@ def ranks(labels: Labels) -> NDArray[np.uint32]:
 
 
 @kernel
-def _fill(labels: Any, slots: Any, shift: Any) -> bool:
-    """Returns whether the labels are all different."""
-    distinct = True
+def _fill(labels: Any, slots: Any, shift: Any, again: Any) -> None:
     for place in range(len(labels)):
         slot = _slot(labels, slots, shift, labels[place])
         if slots[slot] < 0:
             slots[slot] = place
         else:
-            distinct = False
-    return distinct
+            again[place] = True
 
 
 @kernel

@@ -16,14 +16,12 @@ from ge_spatial.core.features import FEATURE, Features, State
 from ge_spatial.core.gaps import bits_type
 from ge_spatial.core.labels import Labels, Mask, Places, column, places_of, ranks
 from ge_spatial.core.settings import ScanSettings
-from ge_spatial.core.streams import Spool, on_threads, rebatch
+from ge_spatial.core.streams import Spool
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 FORMAT = 1
 """Raise it whenever the columns, or the way in which a digest is made, change."""
-CHUNK_ROWS = 1 << 17
-CHUNK_BYTES = 16 << 20
 COPY = pa.field("copy", pa.uint32())
 
 
@@ -82,29 +80,24 @@ class Snapshot:
         self._pieces = pieces
         self._starts = np.cumsum([0, *pieces.sizes], dtype=np.int32)
 
-    def chunks(self) -> Iterator[bytes]:
+    def chunks(self) -> Iterator[memoryview]:
         """Arrow IPC streams, each with the header. Even an empty snapshot has one."""
         schema = self.schema.with_metadata(
             {"format": str(FORMAT), "header": self.header.model_dump_json()}
         )
-        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-
-        def write(piece: pa.RecordBatch) -> bytes:
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, schema, options=options) as writer:
-                writer.write_batch(piece)
-            return bytes(sink.getvalue())
-
         empty = [pa.RecordBatch.from_pylist([], self.schema)]
-        return on_threads(
-            write, rebatch(self._pieces, CHUNK_ROWS, CHUNK_BYTES) if self.rows else empty
-        )
+        # Most of it is hashes: compressing took as long as storing, and saved about a sixth.
+        for piece in self._pieces if self.rows else empty:
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, schema) as writer:
+                writer.write_batch(piece)
+            yield memoryview(sink.getvalue())
 
     @classmethod
-    def from_chunks(cls, chunks: Iterable[bytes]) -> Snapshot:
+    def from_chunks(cls, chunks: Iterable[bytes | memoryview]) -> Snapshot:
         """Takes them in the order of `chunks`, and raises CheckError unless they are all there."""
         pieces, header = Spool(), None
-        for piece in on_threads(_read_chunk, chunks):
+        for piece in map(_read_chunk, chunks):
             header = header or Header.model_validate_json(piece.schema.metadata[b"header"])
             pieces.append(piece.replace_schema_metadata())
         if header is None or sum(pieces.sizes) != header.rows:
@@ -162,10 +155,9 @@ class Snapshot:
         return self.whole(lambda piece: column(piece, name), np.uint64)
 
 
-def _read_chunk(chunk: bytes) -> pa.RecordBatch:
+def _read_chunk(chunk: bytes | memoryview) -> pa.RecordBatch:
     try:
-        reader = pa.ipc.open_stream(chunk, options=pa.ipc.IpcReadOptions(use_threads=False))
-        piece = reader.read_next_batch()
+        piece = pa.ipc.open_stream(chunk).read_next_batch()
     except (pa.ArrowException, OSError, StopIteration) as error:
         raise _unusable("is damaged") from error
     if (piece.schema.metadata or {}).get(b"format") != str(FORMAT).encode():

@@ -19,7 +19,6 @@ from tests.core.deliveries import ids, rows, source_of, square, squares
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(scanning, "BATCH_ROWS", 32)
-    monkeypatch.setattr(snapshot, "CHUNK_ROWS", 50)
 
 
 def snapshot_of(count):

@@ -12,7 +12,17 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from ge_spatial.core.labels import Labels, Mask, Places, find, is_in, places_of, ranks, repeats
+from ge_spatial.core.labels import (
+    Labels,
+    Lookup,
+    Mask,
+    Places,
+    find,
+    is_in,
+    places_of,
+    ranks,
+    repeats,
+)
 from ge_spatial.core.matching.nearest import ACROSS, REACH, meeting
 from ge_spatial.core.matching.side import Side
 from ge_spatial.core.streams import on_threads
@@ -41,9 +51,10 @@ class Pairing:
     def by_id(self) -> Masks:
         """Returns the rows whose id is null, or repeated on either side."""
         keys = [side.labels(("key",)) for side in self.sides]
-        unsound = np.concatenate(list(on_threads(repeats, keys)))
+        known, own = on_threads(Lookup, keys)
+        self.partners, unsound = known.find(keys[1]), np.append(known.repeats, own.repeats)
+        del known, own
         old, new = (is_in(labels, unsound) | (labels == 0) for labels in keys)
-        self.partners = find(keys[1], keys[0])
         self.partners[new] = -1
         np.less(self.partners, 0, out=self.free[1])
         self.free[0][self.partners[~self.free[1]]] = False

@@ -15,7 +15,7 @@ from ge_spatial.core.gaps import to_arrow
 from ge_spatial.core.geometry import GeometryScan, GeometryTally
 from ge_spatial.core.labels import Labels, column, combine, label_of
 from ge_spatial.core.profile import Profile
-from ge_spatial.core.sampling import drawn, lots_without_id
+from ge_spatial.core.sampling import drawn
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.snapshot import Header, Snapshot, piece_schema, shape_labels
 from ge_spatial.core.source import Source
@@ -86,11 +86,17 @@ class Measurer:
         if share is not None and share < 1:
             lots, nameless = keys.copy(), keys == 0
             if nameless.any():
-                unnamed = self._measure(batch.filter(nameless), names.filter(nameless))
-                lots[nameless] = lots_without_id(unnamed.piece)
+                lots[nameless] = self._lots_without_id(batch.filter(nameless))
             chosen = drawn(lots, share)
             batch, names = batch.filter(chosen), names.filter(chosen)
         return self._measure(batch, names)
+
+    def _lots_without_id(self, batch: pa.RecordBatch) -> Labels:
+        """As `sampling.lots_without_id` finds them in a snapshot, without measuring all else."""
+        lots, shapeless = self._geometry.digests(batch.column(self._column))
+        if shapeless.any():
+            lots[shapeless] = self._fields.measure(batch.filter(shapeless), None).values
+        return lots
 
     def _measure(self, batch: pa.RecordBatch, names: pa.RecordBatch) -> Measured:
         shapes = self._geometry.measure(batch.column(self._column))
@@ -173,8 +179,5 @@ def _proven(reference: Snapshot | None) -> Labels | None:
     """The exact hashes of the shapes that this version of GEOS has already found valid."""
     if reference is None or reference.header.geos != shapely.geos_version_string:
         return None
-    proven = reference.column("exact")[
-        reference.whole(lambda piece: column(piece, "state") == State.VALID, np.bool_)
-    ]
-    proven.sort()
-    return proven
+    valid = reference.whole(lambda piece: column(piece, "state") == State.VALID, np.bool_)
+    return reference.column("exact")[valid]

@@ -70,8 +70,8 @@ def find(wanted: Labels, among: Labels) -> Places:
     return np.full(len(wanted), -1, np.int32)
 
 
-def groups(labels: Labels) -> tuple[Places, None]:
-    return find(labels, labels), None
+def groups(labels: Labels) -> tuple[Places, NDArray[np.uint32]]:
+    return find(labels, labels), ranks(labels)
 
 
 def is_in(wanted: Labels, among: Labels) -> Mask:

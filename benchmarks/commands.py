@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[1]
 @dataclass(frozen=True)
 class Timed:
     seconds: float
+    cpu_seconds: float
     counts: dict[str, int]
     megabytes: float | None = None
     """The most memory that the process held, if it had one to itself."""
@@ -46,7 +47,8 @@ class Command:
             printed = process.stdout.read() if process.stdout else ""
             usage = os.wait4(process.pid, 0)[2]
         peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Timed(time.perf_counter() - start, _counts(printed), peak)
+        cpu = usage.ru_utime + usage.ru_stime
+        return Timed(time.perf_counter() - start, cpu, _counts(printed), peak)
 
     def in_this_process(self) -> Timed:
         """With no start-up, once the same kind of command has run here before."""
@@ -56,12 +58,12 @@ class Command:
             redirect_stdout(out),
             redirect_stderr(out),
         ):
-            start = time.perf_counter()
+            start, cpu = time.perf_counter(), time.process_time()
             with suppress(SystemExit):
                 main()
-            seconds = time.perf_counter() - start
+            spent = time.perf_counter() - start, time.process_time() - cpu
         out.seek(0)
-        return Timed(seconds, _counts(out.read()))
+        return Timed(*spent, _counts(out.read()))
 
 
 def check(path: Path, project: Path, id_columns: tuple[str, ...]) -> Command:

@@ -29,9 +29,7 @@ def combine(*parts: Labels) -> Labels:
     """One well-spread label for each row, which depends on every part and on their order."""
     result = np.zeros(len(parts[0]), np.uint64)
     for part in parts:
-        result += part
-        result *= _ODD
-        result ^= result >> _HALF
+        _mix(result, np.require(part, requirements="CW"))
     result *= _ODD
     return result
 
@@ -90,6 +88,13 @@ def ranks(labels: Labels) -> NDArray[np.uint32]:
     result = np.zeros(len(labels), np.uint32)
     result[order] = steps - np.maximum.accumulate(steps * (ordered != np.roll(ordered, 1)))
     return result
+
+
+@kernel
+def _mix(result: Any, part: Any) -> None:
+    for row in range(len(result)):
+        mixed = (result[row] + part[row]) * _ODD
+        result[row] = mixed ^ (mixed >> _HALF)
 
 
 @kernel

@@ -11,8 +11,6 @@ from ge_spatial.core.matching.nearest import Points, in_space
 from ge_spatial.core.matching.terms import Reading
 from ge_spatial.core.snapshot import Snapshot
 
-_LABELLED = {"key", "shape_a", "shape_b", "exact", "state", "values", "shared_values", "missing"}
-
 
 @dataclass(frozen=True)
 class Side:
@@ -26,7 +24,7 @@ class Side:
         if places is None or len(places) > self.snapshot.rows / 4:
             every = self.snapshot.whole(lambda rows: self.reading.label(rows, *names), np.uint64)
             return every if places is None or len(places) == len(every) else every[places]
-        pieces = self.snapshot.pick(places, [*_LABELLED & {*self.snapshot.schema.names}])
+        pieces = self.snapshot.pick(places, self.reading.columns(*names))
         return np.concatenate([self.reading.label(rows, *names) for _, rows in pieces])
 
     def points(self, places: Places) -> Points:

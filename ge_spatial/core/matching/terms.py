@@ -44,6 +44,13 @@ class Reading:
         # Where digests cannot be compared, equal bytes still show that a shape is the same.
         return shape_labels(rows, names[0] if self.same_digests else "exact")
 
+    def columns(self, *names: str) -> list[str]:
+        """All that `label` reads."""
+        values = self.values or "values"
+        needs = {"key": ["key"], "values": [values], "content": [values, "missing"]}
+        shape = {name: [name if self.same_digests else "exact", "state"] for name in names}
+        return list({each for name in names for each in needs.get(name, shape[name])})
+
 
 @dataclass(frozen=True)
 class Terms:

@@ -83,6 +83,8 @@ def _parse(text: str) -> Any:
         first = text[token.start]
         if first == '"':
             token.token_type = TokenType.NATIONAL_STRING  # only to tell it from 'text'
+        elif token.token_type == TokenType.NUMBER and token.text[-1] not in "0123456789.":
+            raise CheckError(f"{token.text} is not a number. Put text in quotes.")
         elif first in "“”‘’":
             raise CheckError("it has curly quotation marks. Type straight ones, as in 'house'.")
         elif first not in "'`" and token.text in _SIGNS:

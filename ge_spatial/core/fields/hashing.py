@@ -21,6 +21,7 @@ BEYOND_LATIN = 8
 """Added where the text has a character that Unicode could spell another way."""
 
 U = np.uint64
+signed = cast(Callable[[Any], int], np.int64)
 _ONE, _EIGHT = U(1), U(8)
 _TRUE, _FALSE = U(int.from_bytes(b" true", "big")), U(int.from_bytes(b"false", "big"))
 _LOWER_CASE = U(0x2020202020)
@@ -93,9 +94,9 @@ def hash_text(
             state = mix_one(state ^ word)
         hint = WORDS
         if 45 <= first <= 57 and not fold:
-            hint = MAYBE_NUMBER
-            if (size >= 8 and data[start + U(2)] == 58) or (size >= 10 and data[start + U(4)] == data[start + U(7)] < 48):  # 12:30:00
-                hint = MAYBE_TIME
+            clock = size >= 8 and data[start + U(2)] == 58  # 12:30:00
+            day = size >= 10 and data[start + U(4)] == data[start + U(7)] < 48  # 2024-01-31
+            hint = MAYBE_TIME if clock or day else MAYBE_NUMBER
         elif size < 6 and (word | _LOWER_CASE == _TRUE or word | _LOWER_CASE == _FALSE):
             hint = MAYBE_NUMBER
         elif first | 32 == 123 and not fold:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.fields.arrays import Array, buffers, text_from
-from ge_spatial.core.fields.hashing import kernel, step
+from ge_spatial.core.fields.hashing import kernel, signed, step
 
 LIST, OBJECT, KEY, STRING, BARE = range(5)
 
@@ -53,7 +53,7 @@ def _string(data: Array, at: int, end: int, text: Array, size: int) -> tuple[int
     """Copies a string without its escapes. Returns the closing quote's place and the new size."""
     high = 0
     while at < end and data[at] != _QUOTE:
-        code, more = np.int64(data[at]), 0
+        code, more = signed(data[at]), 0
         if code == _BACKSLASH and at + 5 < end and data[at + 1] == _U:
             code = 0
             for place in range(at + 2, at + 6):
@@ -67,7 +67,7 @@ def _string(data: Array, at: int, end: int, text: Array, size: int) -> tuple[int
             more = (code > 0x7F) + (code > 0x7FF) + (code > 0xFFFF)
         elif code == _BACKSLASH and at + 1 < end:
             at += 1
-            code = np.int64(_UNESCAPED[data[at]])
+            code = signed(_UNESCAPED[data[at]])
         text[size] = _LEADS[more] | (code >> 6 * more)
         for byte in range(1, more + 1):
             text[size + byte] = 0x80 | ((code >> 6 * (more - byte)) & 0x3F)
@@ -85,7 +85,7 @@ def _tokenize(
     """
     count = 0
     for row in range(len(good)):
-        at, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        at, end = signed(offsets[row]), signed(offsets[row + 1])
         first, depth, expected = count, 0, True
         while at < end:
             byte = data[at]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ge_spatial.core.fields.arrays import Array
-from ge_spatial.core.fields.hashing import MAYBE_NUMBER, MAYBE_TIME, kernel, step
+from ge_spatial.core.fields.hashing import MAYBE_NUMBER, MAYBE_TIME, kernel, signed, step
 
 UNPARSED, INTEGER, DECIMAL, INSTANT, CLOCK = range(5)
 
@@ -56,7 +56,7 @@ def _clock(data: Array, at: int, end: int) -> tuple[bool, int]:
 
 @step
 def _unpadded(offsets: Array, data: Array, row: int) -> tuple[int, int]:
-    start, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+    start, end = signed(offsets[row]), signed(offsets[row + 1])
     while data[start] <= _SPACE:
         start += 1
     while data[end - 1] <= _SPACE:

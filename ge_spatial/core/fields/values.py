@@ -138,8 +138,10 @@ def _text(spelling: Spelling) -> Values:
         well_formed, sums = _json(text.take(bracketed))
         hashes[bracketed[well_formed]] = sums[well_formed]
         counts["nested"] = int(well_formed.sum())
-    kind = next((kind for kind, count in counts.items() if count == filled), "text")
-    return Values(kind, hashes, lengths=lengths, instants=instants)
+    kinds_of_all = [kind for kind, count in counts.items() if count == filled]
+    return Values(
+        kinds_of_all[0] if kinds_of_all else "text", hashes, lengths=lengths, instants=instants
+    )
 
 
 def _hash_spelled_numbers(spelling: Spelling) -> None:

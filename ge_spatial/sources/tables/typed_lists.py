@@ -48,8 +48,8 @@ def from_text(path: str, id_columns: Sequence[str]) -> Listed:
     with reading_text(path):
         separator = max(separators(text), key=fit)
         # A row after the end shows a quote that is never closed, which would swallow it.
-        *rows, end = split(text + "\n\x1a", separator)
-    if end.cells != ["\x1a"]:
+        rows = list(split(text + "\n\x1a", separator))
+    if not rows or rows.pop().cells != ["\x1a"]:
         line = rows[-1].line + 1 if rows else 1
         raise CheckError(f"{path}, line {line}: a quotation mark is never closed. Close it.")
     return _from_rows(rows, id_columns, path, separator)

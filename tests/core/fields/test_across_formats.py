@@ -43,7 +43,7 @@ def measure(table):
 def test_digests_keys_and_profiles_are_the_same(tmp_path, suffix):
     path = tmp_path / f"layer.{suffix}"
     layer = TABLE.append_column("shape", [[shapely.Point(0, 0).wkb] * 3])
-    options = {"SPATIAL_INDEX": "NO"} if suffix == "fgb" else {}  # an index reorders rows
+    options = {"fgb": {"SPATIAL_INDEX": "NO"}, "csv": {"GEOMETRY": "AS_WKT"}}.get(suffix, {})
     pyogrio.write_arrow(
         layer, path, geometry_name="shape", geometry_type="Point", crs="EPSG:4326", **options
     )

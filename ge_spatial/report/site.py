@@ -98,15 +98,18 @@ class Site:
         self._write(path, self._templates.render(template, root="../" * path.count("/"), **values))
 
     def _write(self, name: str, content: str | bytes) -> None:
-        """Whole or not at all: other jobs may be writing the same site."""
-        path = self._path(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{uuid.uuid4().hex}")
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
+        write_whole(self._path(name), content)
 
     def _path(self, name: str) -> Path:
         return self._site / paths.FOLDER / name
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Whole or not at all: other jobs may be writing the same site."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    draft.replace(path)
 
 
 def _record(name: str) -> str:

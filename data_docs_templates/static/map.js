@@ -64,7 +64,7 @@ function drawGraticule(lines) {
   const draw = (from, to, text, side) => {
     const icon = L.divIcon({ className: `grid-label ${side}`, html: element("span", text), iconSize: [0, 0] });
     lines.addLayer(L.polyline([at(from), at(to)], { className: "grid", interactive: false }));
-    lines.addLayer(L.marker(at(from), { icon, interactive: false, keyboard: false, zIndexOffset: -9000 }));
+    lines.addLayer(L.marker(at(from), { icon, interactive: false, keyboard: false, zIndexOffset: -1e6 }));
   };
   for (const x of multiples(west, east)) {
     if (data.geographic && Math.abs(wrapped(x)) > 180) continue;
@@ -133,12 +133,15 @@ const boxes = [...document.querySelectorAll(".legend input")];
 const groups = data.groups.map((features, index) => {
   const box = boxes[index];
   const body = document.getElementById("features").tBodies[index];
-  const icon = L.divIcon({ className: "pin", html: box.nextElementSibling.outerHTML, iconSize: [16, 16] });
+  const className = features.length > 60 ? "pin crowd" : "pin";
+  body.querySelector(".more")?.addEventListener("click", () => body.classList.remove("folded"));
+  const icon = L.divIcon({ className, html: box.nextElementSibling.outerHTML, iconSize: [16, 16] });
+  const zIndexOffset = -1000 * (index + (features.length > 60 ? boxes.length : 0)); // few above many
   const items = features.map((feature, number) => {
     const row = body.rows[number + 1];
     if (!spot(feature)) return { row };
     const title = row.cells[0].textContent;
-    const marker = L.marker(at(spot(feature)), { icon, title, keyboard: false, zIndexOffset: -index * 1000 });
+    const marker = L.marker(at(spot(feature)), { icon, title, keyboard: false, zIndexOffset });
     marker.on("click", () => {
       select(feature, row);
       const list = row.closest(".scroll");
@@ -164,7 +167,9 @@ function filter() {
     body.hidden = items.every(({ row }) => row.hidden);
   }
   if (selectedRow?.hidden) unselect();
-  document.getElementById("none-found").hidden = groups.some(({ body }) => !body.hidden);
+  const shown = groups.filter(({ body }) => !body.hidden);
+  for (const { body } of groups) body.classList.toggle("folded", shown.length > 1 && !wanted);
+  document.getElementById("none-found").hidden = shown.length > 0;
 }
 
 function showAll() {

@@ -28,6 +28,8 @@ class Mark:
     reading: Reading
     x: float
     y: float
+    off_scale: bool
+    """Whether it is drawn at the edge, because its true place would flatten the rest."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Chart:
     """SVG points along the edges of the bands that are limits."""
     top: float
     bottom: float
+    runs: Sequence[int | None]
+    """The runs along the axis."""
 
     @property
     def last(self) -> Reading:
@@ -58,13 +62,14 @@ class Chart:
         return len({mark.y for mark in self.marks}) == 1 and not self.ever_outside
 
 
-def chart(readings: Sequence[Reading]) -> Chart:
-    """The readings are in order, and there is at least one."""
-    bottom, top = _range([reading.gauge for reading in readings])
-    step = 100 / len(readings)
+def chart(readings: Sequence[Reading], runs: Sequence[int | None] = ()) -> Chart:
+    """The readings are in order, and there is at least one. Charts may share an axis of `runs`."""
+    runs = runs or [reading.run for reading in readings]
+    bottom, top = _scale(readings)
+    step = 100 / len(runs)
 
     def height(value: float) -> float:
-        return round(100 * (top - value) / (top - bottom), 1)
+        return round(min(max(100 * (top - value) / (top - bottom), 0), 100), 1)
 
     def edge(marks: Sequence[Mark], side: str, otherwise: float = 0) -> list[str]:
         limits = ((mark.x, getattr(mark.reading.gauge, side)) for mark in marks)
@@ -75,8 +80,13 @@ def chart(readings: Sequence[Reading]) -> Chart:
         ]
 
     marks = [
-        Mark(reading, round((index + 0.5) * step, 2), height(reading.gauge.value))
-        for index, reading in enumerate(readings)
+        Mark(
+            reading,
+            x=round((runs.index(reading.run) + 0.5) * step, 2),
+            y=height(reading.gauge.value),
+            off_scale=not bottom <= reading.gauge.value <= top,
+        )
+        for reading in readings
     ]
     bands, limits = [], []
     for sides, group in groupby(marks, lambda mark: _sides(mark.reading.gauge)):
@@ -85,11 +95,18 @@ def chart(readings: Sequence[Reading]) -> Chart:
             bands.append(" ".join(edge(stretch, "high", top) + edge(stretch, "low", bottom)[::-1]))
         limits += [" ".join(edge(stretch, side)) for side in sides]
     line = " ".join(f"{mark.x},{mark.y}" for mark in marks if not mark.reading.refused)
-    return Chart(marks, line, bands, limits, top, bottom)
+    return Chart(marks, line, bands, limits, top, bottom, runs)
 
 
 def _sides(gauge: Gauge) -> list[str]:
     return [side for side in ("low", "high") if getattr(gauge, side) is not None]
+
+
+def _scale(readings: Sequence[Reading]) -> tuple[float, float]:
+    """One delivery with swapped axes must not flatten a year of ordinary ones."""
+    kept = [each.gauge for each in readings if not each.refused or each is readings[-1]]
+    usual, whole = _range(kept), _range([each.gauge for each in readings])
+    return usual if whole[1] - whole[0] > 5 * (usual[1] - usual[0]) else whole
 
 
 def _range(gauges: Sequence[Gauge]) -> tuple[float, float]:

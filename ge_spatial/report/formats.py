@@ -52,6 +52,8 @@ def allowed(gauge: Gauge) -> str:
     low, high = (None if v is None else amount(v, gauge.unit) for v in (gauge.low, gauge.high))
     if low and high:
         return f"{low} to {high}"
+    if gauge.high == 0:
+        return "none"
     return f"at least {low}" if low else f"at most {high}" if high else ""
 
 

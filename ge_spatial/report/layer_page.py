@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -20,13 +21,14 @@ TREND_RUNS = 60
 FILL_RUNS = 16
 NOTABLE_FALL = 0.02
 COUNTS = {
-    "rows": "Features",
+    "rows": "Rows",
     "vertices": "Vertices",
-    "added": "Added",
-    "dropped": "Dropped",
-    "changed": "Changed",
+    "changed": "Features changed",
+    "added": "Features added",
+    "dropped": "Features dropped",
     "invalid_geometries": "Invalid, known faults included",
 }
+"""Charted for every layer. Where a rule has a gauge of the same label, that gives the band."""
 
 
 class Tick(BaseModel):
@@ -110,26 +112,28 @@ class LayerPage:
     @cached_property
     def counts(self) -> list[Chart]:
         series = (
-            [
-                Reading(e.run, Gauge(label=label, value=e.series[name]), e.outcome == "refused")
-                for e in self.charted
-                if name in e.series
-            ]
+            [_count(entry, name, label) for entry in self.charted if name in entry.series]
             for name, label in COUNTS.items()
         )
-        return [chart(each) for each in series if each]
+        return [chart(each, self._axis) for each in series if each]
 
     @cached_property
     def gauges(self) -> list[Chart]:
         """Those that have left their band come first."""
-        charts = [chart(each) for each in readings(self.charted).values()]
+        charts = [
+            chart(each, self._axis)
+            for (_, label), each in readings(self.charted).items()
+            if label not in COUNTS.values()
+        ]
         return sorted(charts, key=lambda each: (not each.last.outside, not each.ever_outside))
 
     @property
-    def problems(self) -> list[Problem]:
-        """Those that are still there, then the rest, newest first."""
-        newest_first = self.timeline.problems[::-1]
-        return sorted(newest_first, key=lambda each: each.ended_by is not None)
+    def problems(self) -> list[list[Problem]]:
+        """Those that came and went together are one group. Open ones, then the newest, lead."""
+        groups = defaultdict(list)
+        for each in self.timeline.problems:
+            groups[each.ended_by is not None, -each.runs[0].run, len(each.runs)].append(each)
+        return [groups[key] for key in sorted(groups)]
 
     @property
     def fill_runs(self) -> list[Entry]:
@@ -153,6 +157,16 @@ class LayerPage:
     def audit(self) -> list[Acceptance | ThresholdChange]:
         events: list[Acceptance | ThresholdChange] = [*self.timeline.ledger.acceptances]
         return sorted([*events, *self.timeline.threshold_changes], key=lambda e: e.at, reverse=True)
+
+    @property
+    def _axis(self) -> list[int]:
+        return [entry.run for entry in self.charted]
+
+
+def _count(entry: Entry, name: str, label: str) -> Reading:
+    watched = (gauge for each in entry.gauges.values() for gauge in each if gauge.label == label)
+    gauge = next(watched, Gauge(label=label, value=entry.series[name]))
+    return Reading(entry.run, gauge, entry.outcome == "refused")
 
 
 def _tick(entry: Entry) -> Tick:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ge_spatial.core.record import Example, Run
+from ge_spatial.core.record import Example, Finding, Run
 from ge_spatial.report.formats import words
 
 MOST_FEATURES = 1500
@@ -67,9 +67,9 @@ class Map:
         run = self.run
         for each in run.findings:
             label, shown = words(each.code), not each.explained_by
-            yield Group(label, each.level, each.count, each.examples, each.code, shown)
+            yield Group(label, each.level, each.count, _listed(each), each.code, shown)
         for each in run.known_faults:
-            yield Group(f"Known fault: {words(each.code)}", "known", each.count, each.examples)
+            yield Group(f"Known fault: {words(each.code)}", "known", each.count, _listed(each))
         # Ordinary changes would bury the features of a finding.
         alone = not any(each.examples and not each.explained_by for each in run.findings)
         for kind in ("dropped", "added", "moved"):
@@ -118,6 +118,11 @@ class Map:
         if widest == len(x) - 1 or gaps[widest] < _WIDE_OCEAN:
             return -np.inf
         return float(x[widest] + gaps[widest] / 2)
+
+
+def _listed(finding: Finding) -> list[Example]:
+    """A pruned run has kept its ids, but not their places."""
+    return finding.examples or [Example(id=each) for each in finding.ids]
 
 
 def _thinned(examples: Sequence[Example], most: int) -> Sequence[Example]:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 import numpy as np
 
+from ge_spatial.core.compiling import kernel, step
 from ge_spatial.core.fields.arrays import Array
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 TENS = np.array([float(10**power) for power in range(23)])
 """The powers of ten that a float holds exactly."""
@@ -26,18 +24,6 @@ _ONE, _EIGHT = U(1), U(8)
 _TRUE, _FALSE = U(int.from_bytes(b" true", "big")), U(int.from_bytes(b"false", "big"))
 _LOWER_CASE = U(0x2020202020)
 _TEXT, _INTEGER, _FRACTION = U(0x243F6A8885A308D3), U(0x13198A2E03707344), U(0xA4093822299F31D0)
-
-
-def kernel(function: _Function) -> _Function:
-    """Compiled on first use, kept on disk, and free to run on threads."""
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(nogil=True, cache=True, **options)(function))
-
-
-def step(function: _Function) -> _Function:
-    """A part of a kernel, which Python never calls."""
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-    return cast(_Function, numba.njit(**options)(function))
 
 
 def mix(value: Any) -> Any:

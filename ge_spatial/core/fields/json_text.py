@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ge_spatial.core.compiling import kernel, step
 from ge_spatial.core.fields.arrays import Array, buffers, text_from
-from ge_spatial.core.fields.hashing import kernel, signed, step
+from ge_spatial.core.fields.hashing import signed
 
 LIST, OBJECT, KEY, STRING, BARE = range(5)
 

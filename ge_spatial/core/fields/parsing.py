@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ge_spatial.core.compiling import kernel, step
 from ge_spatial.core.fields.arrays import Array
-from ge_spatial.core.fields.hashing import MAYBE_NUMBER, MAYBE_TIME, kernel, signed, step
+from ge_spatial.core.fields.hashing import MAYBE_NUMBER, MAYBE_TIME, signed
 
 UNPARSED, INTEGER, DECIMAL, INSTANT, CLOCK = range(5)
 

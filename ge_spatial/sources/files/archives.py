@@ -35,10 +35,17 @@ def unpack(archive: Path, origin: str, folder: Path) -> Path:
             f"{origin} would unpack to over {limit >> 20:,} MB or {MOST_FILES:,} files, which is "
             "the limit for an archive of its size. If you trust it, unpack it first."
         )
-    document = target / "doc.kml"
-    if archive.suffix.lower() == ".kmz" and document.is_file():
-        return document.rename(folder / f"{archive.stem}.kml")
+    if (document := target / "doc.kml").is_file():
+        _name_kmz_document(document, archive.stem)
     return target
+
+
+def _name_kmz_document(document: Path, name: str) -> None:
+    """It holds the features, or else only links to the files beside it that do."""
+    if len(list(document.parent.rglob("*.kml"))) == 1:
+        document.rename(document.with_name(f"{name}.kml"))
+    elif b"Placemark" not in document.read_bytes():
+        document.unlink()
 
 
 def _unzip(archive: Path, target: Path, limit: int) -> bool:

@@ -77,7 +77,9 @@ def _geodatabase(folder: Path, origin: str) -> None:
         if not index.is_file():
             raise cut_short(origin, f"{index.name} is missing")
         blocks, width = _number(index, 4, "<I"), _number(index, 12, "<I")
-        check_size(origin, index, 16 + 1024 * blocks * width)
+        end = 16 + 1024 * blocks * width
+        trailer = 16 + 4 * _number(index, end, "<I") if _number(index, 0, "<I") == 3 else 12
+        check_size(origin, index, end + trailer * bool(blocks))
 
 
 def _xml(path: Path, origin: str) -> None:

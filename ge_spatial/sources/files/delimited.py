@@ -13,7 +13,7 @@ from ge_spatial.sources.tables import read_delimited
 
 
 def open_delimited(path: Path, request: Request) -> Source:
-    name, table = request.only_layer(path.stem), read_delimited(path)
+    name, table = request.only_layer(path.stem), read_delimited(path, ids=request.wanted)
     plain = Source(name, request.origin, "", None, table.schema, table.batches, table.rows)
     sample = next(table.batches(), pa.RecordBatch.from_pylist([], table.schema))
     return with_geometry(plain, sample, column=request.column, wanted=request.wanted)

@@ -16,6 +16,7 @@ import pyogrio
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.source import Source
+from ge_spatial.core.streams import Spool
 from ge_spatial.sources.columns import choose_column, with_geometry
 from ge_spatial.sources.files.completeness import check_complete
 from ge_spatial.sources.files.encodings import as_utf8, decoded
@@ -39,11 +40,8 @@ _OWN_FIELDS = {
     Format.KML: {"id", "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"},
 }
 """What the format or its driver adds to every layer."""
+_NEEDED_SUFFIXES = {Format.GEODATABASE: ".gdb", Format.GML: ".gml", Format.KML: ".kml"}
 _KML_ELEMENTS = {"Name", "description", "timestamp", "begin", "end"}
-_OPTIONS: dict[Format, dict[str, str]] = {
-    Format.GEOPACKAGE: {"IMMUTABLE": "YES"},  # so that SQLite makes no -wal and -shm files
-    Format.GML: {"WRITE_GFS": "NO", "DOWNLOAD_SCHEMA": "NO"},
-}
 
 
 def open_gdal(path: Path, kind: Format, request: Request, scratch: Scratch) -> Source:
@@ -78,7 +76,8 @@ def open_gdal(path: Path, kind: Format, request: Request, scratch: Scratch) -> S
     crs = meta["crs"] if geometry == names[shapes[0]] else _crs_of(candidates[geometry])
     if kind is Format.SHAPEFILE and crs is None:
         _refuse_broken_prj(path, request.origin)
-    return replace(table, geometry=geometry, crs=crs, schemaless=kind is Format.KML)
+    source = replace(table, geometry=geometry, crs=crs)
+    return _without_unused_elements(source) if kind is Format.KML else source
 
 
 class _Dataset:
@@ -89,10 +88,10 @@ class _Dataset:
             f"{request.origin} could not be read as {kind.value}: {{}}. "
             "It may be cut short or damaged. Download or export it again."
         )
-        self._kind, self._options = kind, _OPTIONS.get(kind, {}) | _encoding(path, kind)
+        self._kind, self._options = kind, _encoding(path, kind)
         self._path = str(_readable(path, kind, scratch))
-        if pending_writes(path):
-            self._options = {}
+        if kind is Format.GEOPACKAGE and not pending_writes(path):
+            self._options = {"IMMUTABLE": "YES"}  # so that SQLite makes no -wal and -shm files
         self._layer: str | None = None
         if kind is Format.SHAPEFILE:
             self.name = request.only_layer(path.stem)
@@ -144,12 +143,9 @@ class _Dataset:
 
 def _readable(path: Path, kind: Format, scratch: Scratch) -> Path:
     """The file, or a copy where opening it would write beside it or misread its name."""
-    suffix = {Format.GEODATABASE: ".gdb", Format.KML: ".kml"}.get(kind, path.suffix.lower())
-    if (
-        gdal_reads_as_typed(str(path))
-        and suffix == path.suffix.lower()
-        and not pending_writes(path)
-    ):
+    suffix = _NEEDED_SUFFIXES.get(kind, path.suffix.lower())
+    writes = kind is Format.GML or pending_writes(path)  # GDAL saves a GML's schema beside it
+    if gdal_reads_as_typed(str(path)) and suffix == path.suffix.lower() and not writes:
         return path
     copy = scratch.folder() / f"{re.sub('[!;?#]', '_', path.stem)}{suffix}"
     if path.is_dir():
@@ -210,6 +206,21 @@ def _tidy(column: pa.Array) -> pa.Array:
         return column.indices
     column = column.storage if isinstance(column, pa.ExtensionArray) else column
     return as_utf8(column) if column.type == pa.string() else column
+
+
+def _without_unused_elements(source: Source) -> Source:
+    """GDAL makes a field of each element that a placemark could have."""
+    rows, unused = Spool(), _KML_ELEMENTS & {*source.schema.names}
+    for batch in source.batches():
+        rows.append(batch)
+        unused = {name for name in unused if batch[name].null_count == batch.num_rows}
+    schema = pa.schema(field for field in source.schema if field.name not in unused)
+    return replace(
+        source,
+        schema=schema,
+        batches=lambda: (batch.select(schema.names) for batch in rows),
+        schemaless=True,
+    )
 
 
 def _refuse_broken_prj(path: Path, origin: str) -> None:

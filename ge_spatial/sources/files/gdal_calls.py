@@ -19,10 +19,15 @@ for _base in (0, 15, 16, 17):
     for _dimensions in (0, 1000, 2000, 3000, 1 << 31, -(1 << 31)):
         GEOMETRY_TYPES.setdefault(_base + _dimensions, "Unknown")
 
+_SETTINGS = {"GML_DOWNLOAD_SCHEMA": "NO", "GML_DOWNLOAD_WFS_SCHEMA": "NO"}
+"""Reading a file never calls an address that is written in it."""
+
 
 @contextmanager
 def calling_gdal(failure: str) -> Iterator[None]:
     """`failure` is the message for an error, with "{}" in the place of GDAL's reason."""
+    before = {name: pyogrio.get_gdal_config_option(name) for name in _SETTINGS}
+    pyogrio.set_gdal_config_options(_SETTINGS)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # GDAL's
@@ -30,8 +35,10 @@ def calling_gdal(failure: str) -> Iterator[None]:
             yield
     except (DataSourceError, DataLayerError, OSError, pa.ArrowException, UnicodeError) as error:
         reason = str(error).partition("; It might help")[0].strip().rstrip(".")
-        before, _, after = failure.rpartition("{}")
-        raise CheckError(before + reason + after) from error
+        start, _, end = failure.rpartition("{}")
+        raise CheckError(start + reason + end) from error
+    finally:
+        pyogrio.set_gdal_config_options(before)
 
 
 def gdal_reads_as_typed(path: str) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from email.message import Message
 from pathlib import Path, PurePosixPath
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import pyarrow as pa
 import requests
@@ -80,7 +80,7 @@ def _save(response: requests.Response, path: Path) -> Path:
 
 
 def _from_store(address: str, origin: str, folder: Path) -> Path:
-    store, key = fs.FileSystem.from_uri(_with_s3_settings(address))
+    store, key = fs.FileSystem.from_uri(_store_uri(address))
     root = PurePosixPath(key)
 
     def listing() -> dict[str, tuple[int, int]]:
@@ -102,8 +102,9 @@ def _from_store(address: str, origin: str, folder: Path) -> Path:
     return folder / root.name
 
 
-def _with_s3_settings(address: str) -> str:
+def _store_uri(address: str) -> str:
     """Arrow reads AWS's variables for keys, but not the region, nor GDAL's names for the rest."""
+    address = quote(address, safe="%/:@?&=+")
     if not address.lower().startswith("s3:"):
         return address
     get = os.environ.get

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.fields.arrays import Array, frozen, text_from
-from ge_spatial.core.fields.hashing import kernel, step
+from ge_spatial.core.compiling import kernel, step
 from ge_spatial.sources.files.geojson.syntax import (
     CLOSE_LIST,
     COMMA,
@@ -44,7 +44,8 @@ def wkb_of(data: Array, starts: Array, ends: Array) -> pa.Array:
     offsets = np.zeros(len(starts) + 1, np.int64)
     digits, cuts = np.empty(size, np.uint8), np.empty(size // 2 + 2, np.int64)
     places = np.empty_like(cuts)
-    count = _write(data, frozen(starts), frozen(ends), out, offsets, (digits, cuts, places))
+    work = np.zeros(3, np.int64), np.zeros((3, 2), np.int64), np.zeros((_MOST_NESTED, 3), np.int64)
+    count = _write(data, frozen(starts), frozen(ends), out, offsets, (digits, cuts, places), *work)
     # Arrow rounds decimal text exactly, so the kernel only gathers the text and leaves room.
     numbers = text_from(cuts[: count + 1], digits).cast(pa.float64()).to_numpy()
     np.ndarray(len(out) - 7, "<f8", out, strides=(1,))[places[:count]] = numbers
@@ -192,10 +193,11 @@ def _write(
     out: Array,
     offsets: Array,
     text: tuple[Array, Array, Array],
+    state: Array,
+    lists: Array,
+    parents: Array,
 ) -> int:
     """`text` gets the numbers' characters, their offsets, and their places in `out`."""
-    state = np.zeros(3, np.int64)
-    lists, parents = np.zeros((3, 2), np.int64), np.zeros((_MOST_NESTED, 3), np.int64)
     text[1][0] = 0
     for row in range(len(starts)):
         own, count = data[starts[row] : ends[row]], state[_NUMBERS]

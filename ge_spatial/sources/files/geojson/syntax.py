@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ge_spatial.core.fields.arrays import Array
-from ge_spatial.core.fields.hashing import kernel, step
+from ge_spatial.core.compiling import kernel, step
 
 SHORT, WRONG, NOT_A_FEATURE = -1, -2, -3
 QUOTE, COMMA, COLON, BACKSLASH, SPACE = b'",:\\ '

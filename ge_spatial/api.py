@@ -8,6 +8,7 @@ from ge_spatial.plugin.project import install
 from ge_spatial.plugin.results import outputs, runs, status
 from ge_spatial.plugin.running import run_options
 from ge_spatial.workflows.check import check
+from ge_spatial.workflows.diff import diff
 from ge_spatial.workflows.history import accept, audit, evidence, history
 from ge_spatial.workflows.init import init
 from ge_spatial.workflows.prune import prune
@@ -21,6 +22,7 @@ __all__ = [
     "add_layer",
     "audit",
     "check",
+    "diff",
     "evidence",
     "history",
     "init",

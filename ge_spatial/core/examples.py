@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from typing import Any
 
@@ -95,7 +96,9 @@ def _placed(points: NDArray[np.float64], crs: Crs) -> NDArray[np.float64]:
 def _shapes(table: pa.Table, crs: Crs) -> list[dict[str, Any] | None]:
     if "wkb" not in table.column_names:
         return []
-    return [_outline(shape, crs) for shape in to_shapely(table["wkb"][:MOST_SHAPES].combine_chunks())]
+    return [
+        _outline(shape, crs) for shape in to_shapely(table["wkb"][:MOST_SHAPES].combine_chunks())
+    ]
 
 
 def _outline(shape: Any, crs: Crs) -> dict[str, Any] | None:
@@ -108,4 +111,5 @@ def _outline(shape: Any, crs: Crs) -> dict[str, Any] | None:
         shape = lines.simplify(lines.length / MOST_VERTICES, preserve_topology=False)
     if shapely.get_num_coordinates(shape) > MOST_VERTICES:
         return None
-    return dict(shapely.transform(shape, lambda points: _placed(points, crs)).__geo_interface__)
+    placed = shapely.transform(shape, lambda points: _placed(points, crs))
+    return dict(json.loads(shapely.to_geojson(placed)))

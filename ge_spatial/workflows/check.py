@@ -17,7 +17,7 @@ from ge_spatial.core.source import Source
 from ge_spatial.core.wording import listed
 from ge_spatial.plugin.borrowing import recording_in
 from ge_spatial.plugin.datasource import add_layer
-from ge_spatial.plugin.project import EMBEDDED, STORE_VARIABLE, open_store, refuse_lost_history
+from ge_spatial.plugin.project import STORE_VARIABLE, open_store, refuse_lost_history
 from ge_spatial.plugin.running import running
 from ge_spatial.report.checked import Checked
 from ge_spatial.sources import open_source
@@ -25,7 +25,7 @@ from ge_spatial.store import Store
 from ge_spatial.workflows import suites
 from ge_spatial.workflows.options import CheckOptions
 from ge_spatial.workflows.plan import Plan, plan
-from ge_spatial.workflows.projects import exists, gx_folder, open_project
+from ge_spatial.workflows.projects import embedded_store, exists, open_project
 from ge_spatial.workflows.reporting import Report, Reporter, location_of
 
 
@@ -84,8 +84,7 @@ def _run(
 def _store(options: CheckOptions, project: AbstractDataContext | None) -> Store:
     if project:
         return open_store(project, options.store)
-    embedded = f"sqlite:///{gx_folder(options.project) / EMBEDDED}"
-    return Store(options.store or os.environ.get(STORE_VARIABLE) or embedded)
+    return Store(options.store or os.environ.get(STORE_VARIABLE) or embedded_store(options.project))
 
 
 def _own_name(source: Source, store: Store, options: CheckOptions) -> str:

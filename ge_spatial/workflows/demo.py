@@ -8,13 +8,12 @@ from itertools import count
 from pathlib import Path
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.plugin.project import EMBEDDED
 from ge_spatial.plugin.site import update_site
 from ge_spatial.report.checked import Checked
 from ge_spatial.store import Store
 from ge_spatial.workflows import demo_town
 from ge_spatial.workflows.check import check
-from ge_spatial.workflows.projects import gx_folder, open_project
+from ge_spatial.workflows.projects import embedded_store, open_project
 
 FOLDER = "ge-spatial-demo"
 _LAYERS = {
@@ -28,7 +27,7 @@ def demo(
 ) -> tuple[Path, list[Checked]]:
     """The project's folder, by default a new one in the working folder, and its deliveries."""
     folder = Path(project) if project else _new_folder()
-    store = Store(f"sqlite:///{gx_folder(folder) / EMBEDDED}")
+    store = Store(embedded_store(folder))
     if store.layers() or (folder / "deliveries").exists():
         raise CheckError(
             f"{folder} has a history or deliveries already. Give the demo a new folder."

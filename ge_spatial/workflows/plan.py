@@ -87,6 +87,7 @@ def _implied(options: CheckOptions) -> list[dict[str, Any]]:
     entries = [
         ("expect_drop_rate_residue_to_be_low", "retirements", options.retirements),
         ("expect_crs_to_be_right", "crs", options.crs),
+        ("expect_change_rate_to_be_usual", "ignored", options.ignore or None),
     ]
     return [{"type": kind, name: value} for kind, name, value in entries if value is not None]
 

@@ -14,7 +14,7 @@ from great_expectations.exceptions import ConfigNotFoundError, GreatExpectations
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.urls import without_password
 from ge_spatial.plugin.borrowing import keeping_current_project
-from ge_spatial.plugin.project import STORE_VARIABLE, open_store
+from ge_spatial.plugin.project import EMBEDDED, STORE_VARIABLE, open_store
 from ge_spatial.store import Store
 
 Project = AbstractDataContext | str | Path | None
@@ -31,6 +31,10 @@ def gx_folder(root: str | Path | None) -> Path:
     root = Path(root or ".").expanduser().absolute()
     folders = (root / "gx", root / "great_expectations", root)
     return next((folder for folder in folders if (folder / _CONFIG).is_file()), folders[0])
+
+
+def embedded_store(root: str | Path | None) -> str:
+    return f"sqlite:///{gx_folder(root) / EMBEDDED}"
 
 
 def exists(project: Project) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from datetime import datetime, timedelta, timezone
 
+from ge_spatial.plugin.site import rebuild_site
 from ge_spatial.store.pruning import Pruned, prune_layer, reclaim
-from ge_spatial.workflows.projects import Project, find_store
+from ge_spatial.workflows.projects import Project, exists, find_store, open_project
 
 
 def prune(
@@ -27,6 +28,10 @@ def prune(
     pruned = [prune_layer(opened, each, before) for each in ([name] if name else opened.layers())]
     if pruned:
         reclaim(opened)
+    if any(each.maps for each in pruned) and exists(project):
+        context = open_project(project)
+        if context.variables.data_docs_sites:
+            rebuild_site(context, opened)
     return pruned
 
 

@@ -22,6 +22,7 @@ from ge_spatial.report.junit import junit
 from ge_spatial.report.markdown import markdown
 from ge_spatial.store import Store
 from ge_spatial.workflows.options import CheckOptions
+from ge_spatial.workflows.projects import embedded_store
 
 
 @dataclass
@@ -105,5 +106,7 @@ class Reporter:
 def location_of(options: CheckOptions) -> tuple[str, ...]:
     """The options that lead a later command to the same history."""
     store = options.store and without_password(options.store)
+    if store == embedded_store(options.project):
+        store = None
     given = (("--project", options.project), ("--store", store))
     return tuple(word for name, value in given if value for word in (name, value))

@@ -47,10 +47,12 @@ def command(
         if format == o.Format.json:
             typer.echo(each.model_dump_json())
             continue
-        change = f"{setting(each.current)} -> {each.proposed:g} ({'looser' if each.loosens else 'tighter'})"
+        way = "looser" if each.loosens else "tighter"
+        change = f"{setting(each.current)} -> {each.proposed:g} ({way})"
+        if each.current == each.proposed:
+            change = f"stays {each.proposed:g}"
         typer.echo(
-            f"{each.expectation}, {each.setting}: "
-            f"{f'stays {each.proposed:g}' if each.current == each.proposed else change}\n"
+            f"{each.expectation}, {each.setting}: {change}\n"
             f"  The worst of {each.clean_runs} clean runs was {each.worst:.3g}. It would have "
             f"alerted on {runs(each.would_alert)}; "
             f"the limits in force did on {runs(each.alerted)}."

@@ -38,7 +38,9 @@ class Crs:
         self.label: str | None = None if crs is None else code or crs.name
         self.registered = code is not None
         self.wkt: str | None = None if crs is None else crs.to_wkt()
-        self.geographic: bool = crs is not None and crs.is_geographic and not crs.is_derived
+        self.geographic: bool = bool(
+            crs and crs.is_geographic and not crs.is_derived and _on_earth(crs)
+        )
         self._to_own_datum = None if self.geographic else _unprojection(crs)
         placed = self.geographic or self._to_own_datum is not None
         self.unit: Literal["m", "units"] = "m" if placed else "units"
@@ -61,7 +63,9 @@ class Crs:
         """Whether the two are spellings of one CRS. Two unknown ones are the same."""
         if self._crs is None or other._crs is None:
             return self._crs is other._crs
-        return self._crs.equals(other._crs, ignore_axis_order=True)
+        return self._crs.equals(other._crs, ignore_axis_order=True) or (
+            self._as_prj is not None and self._as_prj.equals(other._as_prj)
+        )
 
     def positions(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         """Longitude and latitude, NaN where there are none; x and y where `unit` is "units".
@@ -145,6 +149,14 @@ class Crs:
         return float(360e6 / first) if first > 0 and abs(first - second) < 1e-9 else 0.0
 
     @cached_property
+    def _as_prj(self) -> CRS | None:
+        """What is left of the CRS in a Shapefile, which has no axis order and its own names."""
+        try:
+            return CRS(self._crs.to_wkt("WKT1_ESRI")) if self._crs else None
+        except CRSError:
+            return None
+
+    @cached_property
     def _to_wgs84(self) -> Transformer:
         return Transformer.from_crs(self._crs, "EPSG:4326", always_xy=True)
 
@@ -193,10 +205,22 @@ def _identify(crs: CRS | None) -> tuple[CRS | None, str | None]:
         return None, None
     if crs.equals("EPSG:4326", ignore_axis_order=True):
         return CRS("EPSG:4326"), "EPSG:4326"
-    code = crs.to_authority("EPSG") or crs.to_authority()
-    if code is None:
+    matches = crs.list_authority("EPSG")
+    if not matches or matches[0].confidence < 100:
+        matches += _with_axes_exchanged(crs).list_authority("EPSG")
+    best = max(matches or crs.list_authority(), key=lambda match: match.confidence, default=None)
+    if best is None:
         return crs, None
-    return CRS.from_authority(*code), ":".join(code)
+    return CRS.from_authority(best.auth_name, best.code), f"{best.auth_name}:{best.code}"
+
+
+def _with_axes_exchanged(crs: CRS) -> CRS:
+    """A .prj has no axis order, and PROJ matches it only to codes that put east first."""
+    if crs.is_geocentric:
+        return crs
+    definition = crs.to_json_dict()
+    definition.get("coordinate_system", {}).get("axis", []).reverse()
+    return CRS.from_json_dict(definition)
 
 
 def _base(crs: CRS) -> CRS:
@@ -204,11 +228,14 @@ def _base(crs: CRS) -> CRS:
     return (crs.source_crs if crs.is_derived else None) or crs
 
 
+def _on_earth(crs: CRS) -> bool:
+    body = crs.ellipsoid
+    return body is not None and math.isclose(body.semi_major_metre, globe.RADIUS, rel_tol=0.005)
+
+
 def _unprojection(crs: CRS | None) -> Transformer | None:
     """None for a CRS that cannot be placed on the Earth, such as a site grid."""
-    if crs is None or not crs.is_derived or crs.ellipsoid is None:
-        return None
-    if not math.isclose(crs.ellipsoid.semi_major_metre, 6.378e6, rel_tol=0.005):
+    if crs is None or not crs.is_derived or not _on_earth(crs):
         return None
     try:
         transformer = Transformer.from_crs(crs, _base(crs), always_xy=True)

@@ -39,6 +39,10 @@ def shapes_of(plain: Outline, rows: Array) -> Array:
     return np.asarray(shapes)
 
 
+def outline_of(shapes: Array) -> Outline:
+    return Outline.of(pa.array(shapely.to_wkb(shapes), pa.large_binary()))
+
+
 def straightened(outline: Outline, chord_degrees: float = CHORD_DEGREES) -> Outline:
     """The same rows in plain types. With an infinite chord, arcs keep only their given points."""
     exotic = outline.holds(wkb.BEYOND_GEOS)

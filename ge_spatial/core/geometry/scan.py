@@ -11,7 +11,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ge_spatial.core.crs import DEGREE_PRECISION, MILLIMETRE, Crs
-from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import Family, State
 from ge_spatial.core.geometry import plane, seams, wkb
 from ge_spatial.core.geometry.cells import Cells
@@ -154,34 +153,19 @@ class GeometryScan:
             "outside": self._ground.count_outside(x, y) or 0,
             "outside swapped": self._ground.count_outside(y, x) or 0,
         }
+        srids = given.heads["srid"]
+        codes, totals = np.unique(srids[(srids > 0) & readable], return_counts=True)
         west, east = span + self._crs.period * (span[0] < 0)
         lows = figures[plane.XMIN], figures[plane.YMIN], west
         highs = figures[plane.XMAX], figures[plane.YMAX], east
         return GeometryTally(
             self._crs,
             Counter({name: int(count) for name, count in counts.items()}),
-            self._other_srids(given.heads["srid"][readable]),
+            Counter(dict(zip(codes[:MAX_SRIDS].tolist(), totals.tolist(), strict=False))),
             np.array([np.fmin.reduce(side, initial=np.inf) for side in lows]),
             np.array([np.fmax.reduce(side, initial=-np.inf) for side in highs]),
             Cells.of(x, y),
         )
-
-    def _other_srids(self, srids: Array) -> Counter[int]:
-        codes, counts = np.unique(srids[srids > 0], return_counts=True)
-        other: Counter[int] = Counter()
-        for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
-            if len(other) < MAX_SRIDS and self._is_foreign(code):
-                other[code] = count
-        return other
-
-    def _is_foreign(self, srid: int) -> bool:
-        for authority in ("EPSG", "ESRI"):
-            try:
-                return not Crs.of(f"{authority}:{srid}").same_as(self._crs)
-            except CheckError:
-                continue
-        # A database's own number can only stand for a CRS that has no public one.
-        return self._crs.registered
 
 
 def _on_ground(outline: Outline, figures: Array, stretch: Array) -> tuple[Array, Array]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import shapely
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.geometry import plane, wkb
-from ge_spatial.core.geometry.curves import shapes_of
+from ge_spatial.core.geometry.curves import outline_of, shapes_of
 from ge_spatial.core.geometry.wkb import Array, Outline
 
 
@@ -34,8 +33,7 @@ def unwrap(plain: Outline, figures: Array, crs: Crs) -> Unwrapped | None:
     rows, shapes = rows[~shapely.is_missing(shapes)], shapes[~shapely.is_missing(shapes)]
     if not len(rows):
         return None
-    nodes = Outline.of(_to_wkb(shapes)).nodes
-    paths = nodes[(nodes["stride"] > 0) & (nodes["count"] > 0)]
+    paths = outline_of(shapes).paths()
     points, owner = shapely.get_coordinates(shapes, return_index=True)
     x, y = points.T
     counts = paths["count"]
@@ -58,7 +56,7 @@ def unwrap(plain: Outline, figures: Array, crs: Crs) -> Unwrapped | None:
     if not moved.any():
         return None
     shapes = shapely.set_coordinates(shapes[moved], flat.T[moved[owner]])
-    return Unwrapped(rows[moved], Outline.of(_to_wkb(shapes)), poles[moved])
+    return Unwrapped(rows[moved], outline_of(shapes), poles[moved])
 
 
 def centroids(unwrapped: Unwrapped, figures: Array, period: float) -> tuple[Array, Array]:
@@ -68,10 +66,6 @@ def centroids(unwrapped: Unwrapped, figures: Array, period: float) -> tuple[Arra
         np.where(poles, np.arctan2(y, x) / (2 * np.pi), (x / period + 0.5) % 1 - 0.5) * period,
         np.where(poles, poles - np.copysign(np.hypot(x, y), poles), y),
     )
-
-
-def _to_wkb(shapes: Array) -> pa.Array:
-    return pa.array(shapely.to_wkb(shapes), pa.large_binary())
 
 
 def _turns(x: Array, paths: Array, starts: Array, period: float) -> Array:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ge_spatial.core.crs import Crs
+from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import Family, State
 from ge_spatial.core.geometry.cells import Cells
 from ge_spatial.core.geometry.curves import CHORD_DEGREES
@@ -17,7 +19,7 @@ from ge_spatial.core.profile import Box, GeometryProfile
 from ge_spatial.core.wording import agree, counted
 
 MAX_SRIDS = 20
-"""The most foreign SRIDs that are told apart. The lowest are kept."""
+"""The most SRIDs that are told apart. The lowest are kept."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,9 @@ class GeometryTally:
             families={name.lower(): counts[name] for name in families},
             with_z=counts["z"],
             with_m=counts["m"],
-            other_srids=dict(self.srids),
+            other_srids={
+                srid: n for srid, n in sorted(self.srids.items()) if self._is_foreign(srid)
+            },
             bounds=self._bounds(),
             spread=spread,
             swapped_centre=swapped.centre if swapped else None,
@@ -87,6 +91,12 @@ class GeometryTally:
             why = "has no CRS" if not self.crs.known else "cannot be placed on the globe"
             said.append(f"The layer {why}, so distances are in its own units, not in metres.")
         return said
+
+    def _is_foreign(self, srid: int) -> bool:
+        for authority in ("EPSG", "ESRI"):
+            with suppress(CheckError):
+                return not Crs.of(f"{authority}:{srid}").same_as(self.crs)
+        return self.crs.registered  # a database's own number stands for a CRS with no public one
 
     def _bounds(self) -> Box | None:
         (west, south, far_west), (east, north, far_east) = self.low.tolist(), self.high.tolist()

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import shapely
 
 from ge_spatial.core.geometry import wkb
-from ge_spatial.core.geometry.curves import shapes_of
+from ge_spatial.core.geometry.curves import outline_of, shapes_of
 from ge_spatial.core.geometry.seams import Unwrapped
 from ge_spatial.core.geometry.wkb import Array, Outline
 
@@ -36,7 +36,8 @@ def judge(
     verdicts = verdicts_on(shapes)
     faulty = verdicts != VALID
     surfaces = faulty & given.holds(wkb.SURFACES)[rows] & ~shapely.is_missing(shapes)
-    faulty[surfaces] = ~_faces_are_valid(shapes[surfaces])
+    if surfaces.any():
+        faulty[surfaces] = ~_faces_are_valid(shapes[surfaces])
     rows, unreadable = rows[faulty], shapely.is_missing(shapes[faulty])
 
     parts = pc.extract_regex(pa.array(verdicts[faulty], pa.string()), _VERDICT)
@@ -72,6 +73,9 @@ def _faces_are_valid(surfaces: Array) -> Array:
         owner = owner[index]
     points = shapely.get_coordinates(faces, include_z=True)
     points[:, 2] = np.nan_to_num(points[:, 2])
+    paths = outline_of(faces).paths()
+    last, ring = np.cumsum(paths["count"]) - 1, paths["role"] != wkb.WHOLE
+    points[last[ring]] = points[(last + 1 - paths["count"])[ring]]  # closed in height too
     valid = verdicts_on(faces) == VALID
     for axes in ([0, 2], [1, 2]):
         valid |= verdicts_on(shapely.set_coordinates(faces.copy(), points[:, axes])) == VALID

@@ -101,6 +101,10 @@ class Outline:
             needed = parse(offsets, data, heads, nodes, np.empty((MAX_DEPTH + 1, 2), np.int64))
         return cls(wkb, offsets, data, heads, nodes[:needed])
 
+    def paths(self) -> Array:
+        """The nodes that have vertices, in the order of shapely's `get_coordinates`."""
+        return self.nodes[(self.nodes["stride"] > 0) & (self.nodes["count"] > 0)]  # type: ignore[no-any-return]
+
     def holds(self, kinds: int) -> NDArray[np.bool_]:
         return np.not_equal(self.heads["kinds"] & kinds, 0)
 

@@ -76,7 +76,7 @@ class _RelationExpectation(PairedExpectation):
             lambda count: (
                 f"{counted(count, 'centroid' if self.centroid else 'feature')} "
                 f"{agree(count, 'does', 'do')} not {self._rule()}. Have "
-                f"{agree(count, 'it', 'them')} corrected, or see that the other layer is up to date."
+                f"{agree(count, 'it', 'them')} corrected, or update the other layer."
             ),
             np.concatenate([parts, shapely.points(spots[plain])]),
             also=other.facts,

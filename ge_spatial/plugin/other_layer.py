@@ -17,7 +17,7 @@ from ge_spatial.core.geometry import to_shapely
 from ge_spatial.core.globe import Floats
 from ge_spatial.core.labels import Index, Labels
 from ge_spatial.core.names import require_column
-from ge_spatial.core.topology.arrays import finite, repaired, threaded
+from ge_spatial.core.topology.arrays import extent_of, finite, repaired, threaded
 from ge_spatial.core.topology.layer import Layer
 from ge_spatial.core.topology.relations import Keyed
 from ge_spatial.core.topology.reprojection import reprojected
@@ -82,7 +82,7 @@ class OtherLayerExpectation(TopologyExpectation):
                 ~threaded(shapely.is_valid, shapes) & shapely.is_geometry(shapes)
             )
             shapes[invalid] = finite(shapes[invalid])
-        crs = self._crs_of(other, shapely.total_bounds(shapes), layer)
+        crs = self._crs_of(other, extent_of(shapes), layer)
         shapes[invalid] = repaired(settled(shapes[invalid], crs.period))
         shapes = reprojected(shapes, crs, layer.crs, layer.extent)
         labels = key_labels(other.table.columns[1:], other.table.num_rows)
@@ -95,7 +95,7 @@ class OtherLayerExpectation(TopologyExpectation):
         return Loaded(Keyed(shapes[usable], labels[usable]), facts)
 
     def _crs_of(self, other: Other, bounds: Floats, layer: Layer) -> Crs:
-        crs, name = Crs.of(other.crs), self.other_name()
+        crs, name, own = Crs.of(other.crs), self.other_name(), layer.crs.label
         if not np.isfinite(bounds).all():
             if self.__fields__[self.path_arguments[0]].required:
                 raise CheckError(f"There is no geometry in {name}, so nothing can be compared.")
@@ -109,8 +109,8 @@ class OtherLayerExpectation(TopologyExpectation):
                 return Crs.of("EPSG:4326")
             if not _fits_degrees(layer.extent):
                 raise CheckError(
-                    f"The given shape looks like degrees, but the delivery is in {layer.crs.label}. "
-                    f'Say which it is: other_crs="EPSG:4326" or other_crs="{layer.crs.label}".'
+                    f"The given shape looks like degrees, but the delivery is in {own}. "
+                    f'Say which it is: other_crs="EPSG:4326" or other_crs="{own}".'
                 )
             return layer.crs
         if crs.known and not layer.crs.known:

@@ -60,7 +60,7 @@ def saved_form(value: Any, keys: Sequence[str], column: str | None = None) -> An
         writer.write_table(table)
     if sink.tell() > MOST_FRAME_BYTES:
         raise CheckError(
-            f"A frame is saved inside the suite, and this one is over {MOST_FRAME_BYTES >> 20} MiB. "
+            f"A frame is saved in the suite, and this one is over {MOST_FRAME_BYTES >> 20} MiB. "
             "Write it to a file with to_parquet, and give the path instead."
         )
     packed = base64.b64encode(sink.getvalue()).decode()

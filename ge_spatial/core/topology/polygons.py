@@ -23,7 +23,7 @@ class Slivers(NamedTuple):
 
 
 def find_slivers(shapes: Shapes, crs: Crs, max_area: float | None, thinness: float) -> Slivers:
-    """The parts that are both small and thin. Thinness is 4π × area / perimeter², 1 for a circle."""
+    """The parts that are small and thin. Thinness is 4π × area / perimeter², 1 for a circle."""
 
     def measure(polygons: Shapes) -> Floats:
         flat = flattened(unwrapped(polygons, crs.period), crs)

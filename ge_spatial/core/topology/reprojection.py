@@ -58,7 +58,7 @@ def reprojected(shapes: Shapes, source: Crs, target: Crs, extent: Floats) -> Sha
 
 
 def _near(shapes: Shapes, bounds: tuple[float, ...], crs: Crs) -> Shapes:
-    """Cut down to the surroundings of a box: a regional projection garbles the rest of the world."""
+    """Cut down to the surroundings of a box: a regional projection garbles the rest."""
     if not np.isfinite(bounds).all():
         return shapes
     (west, south, east, north), margin = bounds, crs.period * _SURROUNDINGS

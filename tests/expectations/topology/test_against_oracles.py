@@ -15,6 +15,8 @@ from tests.postgres import sql
 from tests.shared_data import needs_shared_data, unpack_history
 from tests.topology_support import frame, judge
 
+pytestmark = pytest.mark.filterwarnings("ignore:Non closed ring")
+
 OVERLAPS = """
 SELECT DISTINCT a.n FROM ours a JOIN ours b ON a.n <> b.n AND a.g && b.g
 WHERE ST_Relate(a.g, b.g, '2********') ORDER BY 1
@@ -41,7 +43,10 @@ def history(tmp_path_factory):
 
     def versions(name):
         files, _ = unpack_history(name, tmp_path_factory.mktemp(name))
-        layers = [gpd.read_file(files[i], columns=[]) for i in (0, len(files) // 2, -1)]
+        layers = [
+            gpd.read_file(files[i], columns=[], on_invalid="ignore")
+            for i in (0, len(files) // 2, -1)
+        ]
         return [layer[layer.is_valid & ~layer.is_empty].reset_index(drop=True) for layer in layers]
 
     return cache(versions)

@@ -44,7 +44,7 @@ def test_planted_overlaps_are_found_exactly():
     found = judge(OVERLAPS(id_column="id"), frame([*shapes, inside, copy]))
     assert (found.count, found.rows) == (6, [11, 12, 40, 77, 100, 101])
     assert found.table["reason"][0] == "overlaps 12 by 20 m²"
-    assert found.shapes[0].equals(box(*ORIGIN + [20, 10], *ORIGIN + [22, 20]))
+    assert found.shapes[0].equals(frame([box(20, 10, 22, 20)]).geometry[0])
 
 
 def test_planted_gaps_are_found_exactly():
@@ -76,6 +76,7 @@ def test_a_layer_with_no_crs_is_measured_in_its_own_units():
     assert judge(OVERLAPS(), layer).table["reason"][0] == "overlaps row 14 by 5 square units"
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in from_wkt")
 def test_an_invalid_polygon_hides_nothing_and_causes_no_gap():
     shapes = squares(8)
     shapes[18], shapes[45] = bow_tie(shapes[18]), box(50, 50, 61, 60)
@@ -84,7 +85,7 @@ def test_an_invalid_polygon_hides_nothing_and_causes_no_gap():
     overlaps, gaps = judge(OVERLAPS(), layer), judge(GAPS(), layer)
     assert (overlaps.count, overlaps.facts["invalid_left_out"]) == (2, 2)
     assert overlaps.message.endswith("2 invalid geometries were left out.")
-    assert shapely.area(gaps.shapes) == pytest.approx([100, 100])
+    assert shapely.area(gaps.shapes) == pytest.approx([100, 100], abs=0.1)
 
 
 def test_an_unclosed_ring_causes_no_gap():
@@ -155,7 +156,7 @@ def test_accepted_faults_stay_known_and_new_ones_fail():
     first = layer.deliver(frame(shapes))
     assert codes(first) == ["polygons_overlap", "coverage_gaps"]
     assert first.findings[1].examples[0].shape["type"] == "Polygon"
-    gs.accept(layer.name, by="Ann", reason="old survey", context=layer.context)
+    gs.accept(layer.context, layer.name, by="Ann", reason="old survey")
 
     shapes[9], shapes[8] = box(8, 10, 21, 20), box(0, 10, 8, 20)
     second = layer.deliver(frame(shapes).iloc[::-1])

@@ -56,6 +56,7 @@ def test_ends_that_are_allowed():
     assert judge(DANGLES(allowed_ends=terminal), frame([*BLOCK, SHORT, SPUR])).rows == [3]
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in from_wkt")
 def test_an_invalid_line_causes_no_dangle():
     broken = "LINESTRING (140 50, 150 NaN, 160 50)"
     found = judge(DANGLES(), frame([*BLOCK, SHORT, SPUR, broken]))
@@ -88,6 +89,6 @@ def test_lines_that_cross_themselves():
 def test_an_accepted_dead_end_stays_known_when_its_line_is_redrawn():
     layer = Layer(DANGLES())
     assert layer.deliver(frame([*BLOCK, SPUR])).status == "fail"
-    gs.accept(layer.name, by="Ann", reason="a cul-de-sac", context=layer.context)
+    gs.accept(layer.context, layer.name, by="Ann", reason="a cul-de-sac")
     run = layer.deliver(frame([SHORT, "LINESTRING (100 50, 120 55, 140 50)", *BLOCK]))
     assert (run.findings[0].ids, run.known_faults[0].ids) == (["row 1"], ["row 2"])

@@ -176,7 +176,7 @@ def test_two_relations_keep_their_known_faults_apart():
     layer = Layer(WITHIN(other=west), WITHIN(other=east))
     things = frame(["POINT (15 5)", "POINT (25 5)"])
     assert sorted(finding.count for finding in layer.deliver(things).findings) == [1, 2]
-    gs.accept(layer.name, by="Ann", reason="as surveyed", context=layer.context)
+    gs.accept(layer.context, layer.name, by="Ann", reason="as surveyed")
     assert layer.deliver(things[::-1]).status == "pass"
     assert layer.deliver(things.iloc[[0, 0, 1]]).findings[0].count == 1
 

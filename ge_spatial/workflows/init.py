@@ -16,7 +16,7 @@ from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.urls import HIDDEN, without_password
 from ge_spatial.core.wording import listed
 from ge_spatial.sources import open_source
-from ge_spatial.workflows.files import write_text
+from ge_spatial.sources.text_files import write_text
 
 _TO_EDIT = """\
 # retirements: retired.csv   # ids known to be withdrawn

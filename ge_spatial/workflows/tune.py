@@ -17,9 +17,9 @@ from ge_spatial.core.history import ENOUGH
 from ge_spatial.core.record import Run
 from ge_spatial.core.tuning import Proposal, propose
 from ge_spatial.plugin import environment
+from ge_spatial.sources.text_files import write_text
 from ge_spatial.workflows import suites
 from ge_spatial.workflows.checkpoint_file import parse
-from ge_spatial.workflows.files import write_text
 from ge_spatial.workflows.history import refresh_pages
 from ge_spatial.workflows.init import init
 from ge_spatial.workflows.projects import Project, exists, find_store, open_project

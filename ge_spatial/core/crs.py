@@ -45,8 +45,13 @@ class Crs:
         placed = self.geographic or self._to_own_datum is not None
         self.unit: Literal["m", "units"] = "m" if placed else "units"
         self.has_range = self.geographic or (placed and bool(crs and crs.area_of_use))
-        self.precision = _precision(crs)
-        """The default grid of the shape digests, in the CRS's own units."""
+        self.metre = 1 / ((crs and crs.axis_info[0].unit_conversion_factor) or 1)
+        """A metre in the units of a projection."""
+        angular = crs is None or crs.is_geographic
+        self.precision = DEGREE_PRECISION if angular else MILLIMETRE * self.metre
+        """A millimetre in the CRS's own units, or 1e-7 of a degree or of an unknown unit."""
+        self.grid = float(f"1e{math.floor(math.log10(self.precision) + 1e-9)}")
+        """The default grid of the shape digests: a power of ten, since exports round to those."""
 
     @classmethod
     def of(cls, text: str | None) -> Crs:
@@ -111,11 +116,11 @@ class Crs:
         elif self.unit == "units":
             stretch[::2] = 1
         else:
-            step = 1e4 * self.precision
+            step = 10 * self.metre
             right = np.array(self.offsets(x, y, x + step, y)) / step
             up = np.array(self.offsets(x, y, x, y + step)) / step
             stretch[:] = np.sum([right * right, right * up, up * up], axis=1)
-            face = (MILLIMETRE / self.precision) ** 2
+            face = self.metre**-2
             stretch[:, ~(stretch[0] * stretch[2] > 0)] = [[face], [0], [face]]
         return stretch
 
@@ -135,7 +140,7 @@ class Crs:
         there = _transform(self._to_own_datum, x, y)
         back_x, back_y = _transform(self._to_own_datum, *there, direction="INVERSE")
         slip = np.minimum(np.abs(back_x - x), np.abs(np.abs(back_x - x) - self.period))
-        return inside & (np.hypot(slip, back_y - y) < 1e7 * self.precision)
+        return inside & (np.hypot(slip, back_y - y) < 1e4 * self.metre)
 
     @cached_property
     def period(self) -> float:
@@ -246,12 +251,6 @@ def _unprojection(crs: CRS | None) -> Transformer | None:
 
 def _degrees_per_unit(crs: CRS) -> float:
     return round(math.degrees(crs.axis_info[0].unit_conversion_factor), 12)
-
-
-def _precision(crs: CRS | None) -> float:
-    if crs is None or crs.is_geographic:
-        return DEGREE_PRECISION
-    return MILLIMETRE / (crs.axis_info[0].unit_conversion_factor or 1)
 
 
 def _floats(*values: ArrayLike) -> tuple[Floats, ...]:

@@ -132,6 +132,9 @@ def test_the_range_of_degrees():
     assert list(Crs.of("EPSG:4326").in_range(x, y)) == [True, True, False, False, False]
 
 
-def test_the_precision_is_a_millimetre():
-    precisions = [Crs.of(code).precision for code in ("EPSG:25832", "EPSG:2263", "EPSG:4326")]
-    assert precisions == pytest.approx([0.001, 0.001 / 0.3048, 1e-7], rel=1e-5)
+def test_the_precision_is_a_millimetre_and_the_grid_a_power_of_ten():
+    systems = [Crs.of(code) for code in ("EPSG:25832", "EPSG:2263", "EPSG:4326")]
+    assert [crs.precision for crs in systems] == pytest.approx(
+        [1e-3, 1e-3 / 0.3048, 1e-7], rel=1e-5
+    )
+    assert [crs.grid for crs in systems] == [1e-3, 1e-3, 1e-7]

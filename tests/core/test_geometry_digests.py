@@ -53,6 +53,7 @@ def test_noise_is_no_change_whatever_the_digits_of_the_source(digits):
     [
         (SHAPES, "EPSG:25832", 3, None),
         (SHAPES, "EPSG:25832", 2, 0.01),
+        (SHAPES, "EPSG:2263", 3, None),
         (DEGREES, "EPSG:4326", 7, None),
         (DEGREES, "EPSG:4326", 6, 1e-6),
     ],

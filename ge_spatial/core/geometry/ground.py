@@ -24,7 +24,7 @@ class Ground:
     def __init__(self, crs: Crs) -> None:
         self._crs = crs
         self._projected = crs.unit == "m" and not crs.geographic
-        self._spacing = _SPACING * crs.precision * 1000
+        self._spacing = _SPACING * crs.metre
         self._lock = threading.Lock()
         self._range = np.zeros(_SIDE**2, np.int8)
         self._smooth = np.zeros(_SIDE**2, np.int8)
@@ -38,13 +38,15 @@ class Ground:
         if not self._projected or not self._crs.has_range:
             inside = self._crs.in_range(x, y)
             return None if inside is None else int(np.count_nonzero(~inside))
-        cells, _, _ = self._cells(x, y)
-        with self._lock:
-            if len(new := np.unique(cells[self._range[cells] == _UNSEEN])):
-                votes = np.reshape(self._crs.in_range(*self._corners(new)), (4, -1)).sum(axis=0)
-                self._range[new] = np.select([votes == 0, votes == 4], [_OUTSIDE, _INSIDE], _MIXED)
-                self._range[0] = _MIXED
-        verdicts = self._range[cells]
+        if len(x):  # nearly always, all the cells under the batch agree
+            (low, high), _, _ = self._cells(*np.array([[x.min(), x.max()], [y.min(), y.max()]]))
+            rows, columns = divmod(high - low, _SIDE)
+            if low and high and max(rows, columns) < 32:
+                box = low + np.add.outer(np.arange(rows + 1) * _SIDE, np.arange(columns + 1))
+                verdict, *others = np.unique(self._verdicts(box.ravel()))
+                if verdict != _MIXED and not others:
+                    return len(x) if verdict == _OUTSIDE else 0
+        verdicts = self._verdicts(self._cells(x, y)[0])
         outside = np.count_nonzero(verdicts == _OUTSIDE)
         if len(unsure := np.flatnonzero(verdicts == _MIXED)):
             outside += len(unsure) - np.count_nonzero(self._crs.in_range(x[unsure], y[unsure]))
@@ -69,6 +71,14 @@ class Ground:
         if len(unsure := np.flatnonzero(self._smooth[cells] == _MIXED)):
             low[:, unsure] = self._crs.stretch(x[unsure], y[unsure])
         return np.asarray(low)
+
+    def _verdicts(self, cells: Array) -> Array:
+        with self._lock:
+            if len(new := np.unique(cells[self._range[cells] == _UNSEEN])):
+                votes = np.reshape(self._crs.in_range(*self._corners(new)), (4, -1)).sum(axis=0)
+                self._range[new] = np.select([votes == 0, votes == 4], [_OUTSIDE, _INSIDE], _MIXED)
+                self._range[0] = _MIXED
+        return np.asarray(self._range[cells])
 
     def _cells(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """Each place's cell, which is 0 beyond the lattice, and how far across and up it lies."""

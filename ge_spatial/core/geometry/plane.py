@@ -16,9 +16,10 @@ X, Y, XMIN, YMIN, XMAX, YMAX, AREA, VERTICES = range(8)
 
 def figures_of(outline: Outline) -> Array:
     """A row for each of the figures above, and a column for each geometry."""
-    figures = np.empty((VERTICES + 1, len(outline.heads)))
+    # Rows that lay a power of two apart would fight over the processor's cache.
+    figures = np.empty((VERTICES + 1, len(outline.heads) + 24))
     _figures(outline.data, outline.heads, outline.nodes, figures)
-    return figures
+    return figures[:, : len(outline.heads)]
 
 
 def lengths_of(outline: Outline, stretch: Array) -> Array:

@@ -53,7 +53,7 @@ class GeometryScan:
         self._ground = Ground(crs)
         self._proven = None if proven is None else Lookup(proven)
         self._directed = settings.directed
-        self._grid = settings.precision or crs.precision
+        self._grid = settings.precision or crs.grid
         self._height_grid = self._grid * (MILLIMETRE / DEGREE_PRECISION if crs.geographic else 1)
 
     def empty(self) -> GeometryTally:
@@ -113,8 +113,10 @@ class GeometryScan:
         arcs = given.holds(wkb.bits(wkb.ARCS))
         outline = straightened(given, math.inf) if arcs.any() else plain
         digests = shape_digests(outline, self._grid, self._height_grid, self._directed)
-        digests[:, arcs] *= np.uint64(3)
-        return np.where(plain.heads["problem"], exact, digests)
+        digests[:, np.flatnonzero(arcs)] *= np.uint64(3)
+        broken = np.flatnonzero(plain.heads["problem"])
+        digests[:, broken] = exact[broken]
+        return digests
 
     def _place(
         self, plain: Outline, figures: Array, unwrapped: seams.Unwrapped | None
@@ -183,5 +185,5 @@ def _rounded(values: Array, direction: int) -> Array:
     single = values.astype(np.float32)
     short = single < values if direction > 0 else single > values
     bits = single.view(np.int32)
-    bits += short * (bits >> 31 | 1) * direction
+    bits += (bits >> 31 | 1) * (direction * short.view(np.int8))
     return single

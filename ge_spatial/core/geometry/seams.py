@@ -27,8 +27,8 @@ def unwrap(plain: Outline, figures: Array, crs: Crs) -> Unwrapped | None:
     period = crs.period
     if not period:
         return None
-    width = figures[plane.XMAX] - figures[plane.XMIN]
-    rows = np.flatnonzero((width > period / 2) & (width < period * 1.01))
+    west, east = figures[plane.XMIN], figures[plane.XMAX]
+    rows = np.flatnonzero((east - west > period / 2) & (west > -period) & (east < period * 1.01))
     shapes = shapes_of(plain, rows)
     rows, shapes = rows[~shapely.is_missing(shapes)], shapes[~shapely.is_missing(shapes)]
     if not len(rows):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,11 @@ class Outline:
         return self.nodes[(self.nodes["stride"] > 0) & (self.nodes["count"] > 0)]  # type: ignore[no-any-return]
 
     def holds(self, kinds: int) -> NDArray[np.bool_]:
-        return np.not_equal(self.heads["kinds"] & kinds, 0)
+        return np.not_equal(self._kinds & kinds, 0)
+
+    @cached_property
+    def _kinds(self) -> Array:
+        return np.ascontiguousarray(self.heads["kinds"])
 
 
 @kernel

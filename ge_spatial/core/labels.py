@@ -29,7 +29,7 @@ def combine(*parts: Labels) -> Labels:
     """One well-spread label for each row, which depends on every part and on their order."""
     result = np.zeros(len(parts[0]), np.uint64)
     for part in parts:
-        _mix(result, np.require(part, requirements="CW"))
+        _mix(result, np.broadcast_to(part, result.shape).astype(np.uint64))
     result *= _ODD
     return result
 
@@ -66,10 +66,6 @@ def find(wanted: Labels, among: Labels) -> Places:
     if len(wanted) and len(among):
         return Lookup(among).find(wanted)
     return np.full(len(wanted), -1, np.int32)
-
-
-def groups(labels: Labels) -> tuple[Places, NDArray[np.uint32]]:
-    return find(labels, labels), ranks(labels)
 
 
 def is_in(wanted: Labels, among: Labels) -> Mask:

@@ -120,8 +120,13 @@ def diff(
             except CheckError as error:
                 raise CheckError(f"{source.origin}: {error}") from None
 
+    # A side with no CRS is compared in the other's, and so must be measured on the same grid.
+    known = [own for source in sources if (own := Crs.of(source.crs)).known]
+    precision = known[0].precision if len(known) == 1 and crs is None else None
+
     def measure(*also_ignored: str) -> list[Side]:
-        settings = ScanSettings(id_columns=ids, crs=crs, ignored=(*ignored, *also_ignored))
+        left_out = (*ignored, *also_ignored)
+        settings = ScanSettings(id_columns=ids, crs=crs, precision=precision, ignored=left_out)
         sides: list[Side] = []
         for source in sources:
             rows, reference = Spool(), sides[0].measured.snapshot if sides else None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyogrio
 
 from ge_spatial.core.errors import CheckError
@@ -33,6 +34,7 @@ from ge_spatial.sources.files.places import (
 from ge_spatial.sources.files.request import Request
 
 _BATCH_ROWS = 32_768
+_INSTANT = pa.timestamp("ms", "UTC")
 _ROW_NUMBERS = ("fid", "ogc_fid", "gid", "id", "oid", "objectid", "objectid_1")
 """The usual names of a key that the format numbers itself. A key of any other name is a field."""
 _OWN_FIELDS = {
@@ -54,8 +56,8 @@ def open_gdal(path: Path, kind: Format, request: Request, scratch: Scratch) -> S
     names = {place: raw.names[place] for place in places}
     if shapes and not meta["geometry_name"]:
         names[shapes[0]] = request.only_geometry([names[p] for p in places if p != shapes[0]])
-    schema = pa.schema([(names[place], _storage(raw.types[place])) for place in places])
-    rows = dataset.expected_rows()
+    schema = pa.schema([(names[place], _storage(raw.field(place))) for place in places])
+    rows = dataset.rows
 
     def batches() -> Iterator[pa.RecordBatch]:
         """Opening can cost a whole pass, so the first reading goes on with the one above."""
@@ -63,8 +65,9 @@ def open_gdal(path: Path, kind: Format, request: Request, scratch: Scratch) -> S
         count = 0
         for batch in stream:
             count += batch.num_rows
-            yield pa.record_batch([_tidy(batch.column(place)) for place in places], schema=schema)
-        if rows is not None and count < rows and kind is not Format.SHAPEFILE:  # see its docstring
+            typed = zip(batch.select(places).columns, schema.types, strict=True)
+            yield pa.record_batch([_tidy(*each, request.origin) for each in typed], schema=schema)
+        if rows is not None and count < rows and kind is not Format.SHAPEFILE:
             raise cut_short(request.origin, f"{count:,} of its {rows:,} features could be read")
 
     table = Source(dataset.name, request.origin, "", None, schema, batches, rows)
@@ -99,6 +102,11 @@ class _Dataset:
             self.name = request.only_layer(self._info()["layer_name"], path.stem)
         else:
             self.name = self._layer = self._choose(request)
+        self.rows = self._stated_rows()
+        """None where counting is reading. A Shapefile's count includes its deleted rows."""
+        if kind is Format.GEOPACKAGE and (counted := self._counted_rows()) != self.rows:
+            # GDAL's fastest way trusts the stated count, and invents rows where that is stale.
+            self.rows, self._options["where"] = counted, "1 = 1"
 
     def stream(self, described: bool = True) -> Generator[Any, None, None]:
         """Batches, after pyogrio's description and the schema if they are asked for."""
@@ -108,6 +116,7 @@ class _Dataset:
             return_fids=True,
             batch_size=_BATCH_ROWS,
             use_pyarrow=True,
+            datetime_as_string=self._kind is not Format.GEOPACKAGE,  # see `_instants`
             **self._options,
         )
         with ExitStack() as stack:
@@ -122,10 +131,14 @@ class _Dataset:
                     return
                 yield batch
 
-    def expected_rows(self) -> int | None:
-        """None for XML, where counting is reading. A Shapefile's count includes deleted rows."""
+    def _stated_rows(self) -> int | None:
         count = -1 if self._kind in (Format.GML, Format.KML) else self._info()["features"]
         return None if count < 0 else int(count)
+
+    def _counted_rows(self) -> int:
+        query = 'SELECT count(*) FROM "{}"'.format(self.name.replace('"', '""'))
+        with calling_gdal(self._failure):
+            return int(pyogrio.read_arrow(self._path, sql=query, **self._options)[1][0][0].as_py())
 
     def _info(self) -> dict[str, Any]:
         with calling_gdal(self._failure):
@@ -194,18 +207,32 @@ def _crs_of(field: pa.Field) -> str | None:
     return json.dumps(crs) if isinstance(crs, dict) else crs
 
 
-def _storage(kind: pa.DataType) -> pa.DataType:
+def _storage(field: pa.Field) -> pa.DataType:
     """A coded domain arrives as a dictionary of labels. Its codes are what other formats hold."""
+    kind = field.type
+    if (field.metadata or {}).get(b"GDAL:OGR:type") == b"DateTime":
+        return _INSTANT
     if pa.types.is_dictionary(kind):
         return kind.index_type
     return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
 
 
-def _tidy(column: pa.Array) -> pa.Array:
+def _tidy(column: pa.Array, kind: pa.DataType, origin: str) -> pa.Array:
+    if kind == _INSTANT and column.type == pa.string():
+        return _instants(column, origin)
     if isinstance(column, pa.DictionaryArray):
         return column.indices
     column = column.storage if isinstance(column, pa.ExtensionArray) else column
     return as_utf8(column) if column.type == pa.string() else column
+
+
+def _instants(text: pa.Array, origin: str) -> pa.Array:
+    """GDAL's own timestamps drop the offset from UTC, in every format but GeoPackage."""
+    zoned = pc.match_substring_regex(text, r"(Z|[+-]\d\d:\d\d)$")
+    try:
+        return pc.if_else(zoned, text, pc.binary_join_element_wise(text, "Z", "")).cast(_INSTANT)
+    except pa.ArrowInvalid as error:
+        raise CheckError(f"{origin} holds a time that does not exist. {error}") from error
 
 
 def _without_unused_elements(source: Source) -> Source:

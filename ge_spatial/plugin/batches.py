@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import geoalchemy2  # noqa: F401  Without it, stock expectations fail on any PostGIS table.
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 from great_expectations.data_context import AbstractDataContext
 from great_expectations.execution_engine import (
     ExecutionEngine,
@@ -25,7 +27,7 @@ from great_expectations.util import get_sqlalchemy_selectable
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.source import Source
 from ge_spatial.core.urls import without_password
-from ge_spatial.plugin.datasource import LayerAsset, LayerData, to_frame
+from ge_spatial.plugin.datasource import LayerAsset, LayerData, saved_arguments, to_frame
 from ge_spatial.sources import open_source
 from ge_spatial.sources.columns import DEFAULT_COLUMN
 from ge_spatial.sources.frames import open_frame
@@ -88,7 +90,7 @@ def _default_name(batch: Any, source: Source, column: str, condition: object) ->
     """Such as "warehouse.parcels.geom where zone == R1"."""
     name, implied = _asset_label(batch), [DEFAULT_COLUMN]
     if isinstance(batch.data_asset, LayerAsset):
-        saved = batch.data_asset.ge_spatial
+        saved = saved_arguments(batch.data_asset)
         name = saved.get("name", source.name)
         implied.append(saved.get("column"))
     if column not in implied:
@@ -155,9 +157,21 @@ def _open_frame(
 def _with_parquet_footer(
     frame: pd.DataFrame, path: str, column: str
 ) -> tuple[pd.DataFrame, str, str | None]:
-    """Pandas drops what the footer says of the geometry: its column and its CRS."""
+    """Pandas drops what the footer says of the geometry: its column, encoding and CRS."""
+    from ge_spatial.sources.files.geoarrow import ENCODINGS, wkb_from_native
+
     described = open_source(path, column=None if column == DEFAULT_COLUMN else column)
-    return frame, described.geometry, described.crs
+    name = described.geometry
+    if name not in frame:  # it is made of two coordinate columns
+        return frame, column, described.crs
+    if pd.api.types.infer_dtype(frame[name]) == "mixed":
+        schema = pyarrow.parquet.ParquetDataset(path).schema
+        footer = json.loads((schema.metadata or {}).get(b"geo", "{}"))
+        encoding = footer.get("columns", {}).get(name, {}).get("encoding")
+        if encoding in ENCODINGS:
+            wkb = wkb_from_native(pa.array(frame[name], schema.field(name).type), encoding)
+            frame = frame.assign(**{name: pd.arrays.ArrowExtensionArray(wkb)})
+    return frame, name, described.crs
 
 
 def _open_sql(

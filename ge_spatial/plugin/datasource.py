@@ -1,7 +1,7 @@
 """Any file or table that `open_source` reads, as a GX asset that streams.
 
 GX cannot open a project whose YAML names a datasource type that it does not know. So a layer is
-saved as a stock DataFrame asset with one extra key, and becomes a `LayerAsset` again on first use.
+saved as a stock DataFrame asset with a key in its metadata, and becomes a `LayerAsset` on use.
 """
 
 from __future__ import annotations
@@ -73,6 +73,11 @@ def add_layer(
     return asset.get_batch_definition(_BATCH_DEFINITION_NAME)
 
 
+def saved_arguments(asset: Any) -> dict[str, Any]:
+    """Those of `add_layer`. Empty for any other asset."""
+    return dict(asset.batch_metadata.get(DATASOURCE_NAME, {}))
+
+
 class LayerData(PandasBatchData):
     """Our expectations stream `open(...)`. A DataFrame is built only if a stock one asks."""
 
@@ -95,8 +100,6 @@ def to_frame(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
 class LayerAsset(DataFrameAsset):
     """A DataFrame asset that finds its own rows."""
 
-    ge_spatial: dict[str, Any]
-    """The arguments of `add_layer`, as they are saved."""
     _location: str | Path | Source | None = pydantic.PrivateAttr(None)
 
     def build_batch_request(self, *args: Any, **kwargs: Any) -> Any:
@@ -110,7 +113,7 @@ class LayerAsset(DataFrameAsset):
             batch_request=batch_request,
             data=LayerData(self.datasource.get_execution_engine(), self._open),
             batch_markers=BatchMarkers({"ge_load_time": loaded}),
-            batch_spec=BatchSpec(self.ge_spatial),
+            batch_spec=BatchSpec(saved_arguments(self)),
             batch_definition=LegacyBatchDefinition(
                 self.datasource.name, "fluent", self.name, IDDict()
             ),
@@ -119,7 +122,7 @@ class LayerAsset(DataFrameAsset):
     def _open(self, column: str | None, wanted: tuple[str, ...]) -> Source:
         if isinstance(self._location, Source):
             return self._location
-        saved = self.ge_spatial
+        saved = saved_arguments(self)
         if self._location is None and HIDDEN in saved["location"]:
             raise CheckError(
                 f"The password for {saved['location']} was not saved. "
@@ -143,7 +146,7 @@ def _free_name(datasource: Any, saved: dict[str, Any]) -> str:
     """An asset name that no other layer has, so that adding one never redirects another."""
     stem = saved.get("layer") or Path(saved["location"].partition("?")[0]).stem
     name = stem = _path_safe(stem or "layer")
-    taken = {a.name for a in datasource.assets if getattr(a, "ge_spatial", None) != saved}
+    taken = {a.name for a in datasource.assets if saved_arguments(a) != saved}
     number = 1
     while name in taken:
         number += 1
@@ -153,7 +156,8 @@ def _free_name(datasource: Any, saved: dict[str, Any]) -> str:
 
 def _as_layer(stock: Any, saved: dict[str, Any]) -> LayerAsset:
     """Put a `LayerAsset` in the place of `stock`, with the same batch definitions."""
-    asset = LayerAsset(name=stock.name, id=stock.id, type=stock.type, ge_spatial=saved)
+    metadata = {DATASOURCE_NAME: saved}
+    asset = LayerAsset(name=stock.name, id=stock.id, type=stock.type, batch_metadata=metadata)
     asset._datasource = stock.datasource
     asset.batch_definitions = stock.batch_definitions
     for definition in asset.batch_definitions:
@@ -165,6 +169,6 @@ def _as_layer(stock: Any, saved: dict[str, Any]) -> LayerAsset:
 
 @wrapt.patch_function_wrapper(DataFrameAsset, "build_batch_request")  # type: ignore[untyped-decorator]
 def _revive(build: Any, asset: Any, args: Any, kwargs: Any) -> Any:
-    if saved := getattr(asset, "ge_spatial", None):
+    if saved := saved_arguments(asset):
         build = _as_layer(asset, saved).build_batch_request
     return build(*args, **kwargs)

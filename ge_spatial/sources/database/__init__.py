@@ -10,7 +10,7 @@ from sqlalchemy.sql.visitors import iterate
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.source import Source
-from ge_spatial.sources.database.catalogue import find_relation
+from ge_spatial.sources.database.catalogue import find_relation, stored_columns
 from ge_spatial.sources.database.connection import Server, quoted
 from ge_spatial.sources.database.postgis import open_query
 from ge_spatial.sources.database.sqlite import open_sqlite
@@ -23,8 +23,9 @@ def open_table(
     server = Server.at(url)
     with server.transaction() as connection:
         relation = find_relation(connection, layer)
+        stored = stored_columns(connection, relation.sql)
     query = f"SELECT * FROM {relation.sql}"
-    return open_query(server, query, relation.sql, relation.label, column, wanted)
+    return open_query(server, query, stored, relation.label, column, wanted)
 
 
 def open_selectable(
@@ -45,9 +46,16 @@ def open_selectable(
     query = str(statement.compile(engine, compile_kwargs={"literal_binds": True}))
     table = next((part for part in iterate(statement) if isinstance(part, sa.TableClause)), None)
     if engine.dialect.name == "sqlite":
-        stored = None if table is None else quoted(table.name)
-        return open_sqlite(engine, query, stored, name, column, wanted)
-    stored = None if table is None else engine.dialect.identifier_preparer.format_table(table)
-    # SQLAlchemy doubles each percent sign for drivers that would take it for a placeholder.
-    query, stored = query.replace("%%", "%"), stored and stored.replace("%%", "%")
-    return open_query(Server.behind(engine), query, stored, name, column, wanted)
+        table_sql = None if table is None else quoted(table.name)
+        return open_sqlite(engine, query, table_sql, name, column, wanted)
+    server, stored = Server.behind(engine), {}
+    if table is not None:
+        table_sql = engine.dialect.identifier_preparer.format_table(table)
+        with server.transaction() as connection:
+            stored = stored_columns(connection, _undoubled(table_sql))
+    return open_query(server, _undoubled(query), stored, name, column, wanted)
+
+
+def _undoubled(sql: str) -> str:
+    """SQLAlchemy doubles each percent sign, for drivers that would take it for a placeholder."""
+    return sql.replace("%%", "%")

@@ -26,7 +26,7 @@ ORDER BY 1, 2
 """
 _STORED_COLUMNS = """
 SELECT attname::text, format_type(atttypid, atttypmod),
-       pg_get_serial_sequence($1, attname) IS NOT NULL
+       pg_get_serial_sequence($1, attname) IS NOT NULL, col_description(attrelid, attnum)
 FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum
 """
@@ -38,9 +38,9 @@ class Relation:
 
     schema: str
     name: str
-    visible: bool
+    visible: bool = False
     """Whether its name alone finds it."""
-    spatial: bool
+    spatial: bool = False
 
     @property
     def sql(self) -> str:
@@ -55,7 +55,12 @@ class Relation:
 class StoredColumn:
     declared: str
     """Such as "numeric(10,2)" or "geometry(Point,4326)"."""
-    serial: bool
+    serial: bool = False
+    comment: str | None = None
+
+    @property
+    def spatial(self) -> bool:
+        return self.declared.partition("(")[0].endswith(SPATIAL_TYPES)
 
 
 def relations(connection: Connection) -> list[Relation]:
@@ -72,7 +77,7 @@ def named(candidates: list[Relation], layer: str) -> Relation | None:
 
 def find_relation(connection: Connection, layer: str | None) -> Relation:
     """The one that `layer` names, or else the only one with a geometry column."""
-    candidates, place = relations(connection), connection.server.shown
+    candidates, place = relations(connection), connection.shown
     layers = {relation.label: relation for relation in candidates if relation.spatial}
     if layer:
         found = named(candidates, layer)
@@ -100,5 +105,5 @@ def postgis_schema(connection: Connection) -> str:
     for (schema,) in connection.rows(query):
         return str(schema)
     raise CheckError(
-        f"{connection.server.shown} does not have PostGIS. Run CREATE EXTENSION postgis in it."
+        f"{connection.shown} does not have PostGIS. Run CREATE EXTENSION postgis in it."
     )

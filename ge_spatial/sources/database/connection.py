@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -103,15 +103,20 @@ class Connection:
     """An open transaction. Values are passed as $1, $2 and so on, and names through `quoted`."""
 
     def __init__(self, server: Server, link: dbapi.Connection) -> None:
-        self.server = server
+        self.shown = server.shown
+        self._reporting = server.reporting
         self._link = link
 
+    def transaction(self) -> AbstractContextManager[Connection]:
+        """Itself, so that a reader can be given an open transaction in place of a server."""
+        return nullcontext(self)
+
     def run(self, statement: str, *values: object) -> None:
-        with self.server.reporting(), self._link.cursor() as cursor:
+        with self._reporting(), self._link.cursor() as cursor:
             cursor.executemany(statement, [values] if values else None)
 
     def table(self, query: str, *values: object) -> pa.Table:
-        with self.server.reporting(), self._link.cursor() as cursor:
+        with self._reporting(), self._link.cursor() as cursor:
             cursor.execute(query, values or None)
             return cursor.fetch_arrow_table()
 
@@ -122,8 +127,12 @@ class Connection:
         """Change a setting until the transaction ends."""
         self.table("SELECT set_config($1, $2, true)", name, value)
 
+    def lock(self, name: str) -> None:
+        """Wait until no other transaction holds this name, and hold it until this one ends."""
+        self.table("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))", name)
+
     def stream(self, query: str) -> Iterator[pa.RecordBatch]:
-        with self.server.reporting(), self._link.cursor() as cursor:
+        with self._reporting(), self._link.cursor() as cursor:
             size = {StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(BATCH_BYTES)}
             cursor.adbc_statement.set_options(**size)
             cursor.execute(query)
@@ -132,7 +141,7 @@ class Connection:
     def copy_in(self, temporary_table: str, batches: Iterable[pa.RecordBatch]) -> None:
         """Binary COPY. The batches have the table's own column names and types."""
         for batch in batches:
-            with self.server.reporting(), self._link.cursor() as cursor:
+            with self._reporting(), self._link.cursor() as cursor:
                 cursor.adbc_ingest(temporary_table, batch, "append", temporary=True)
 
 

@@ -12,7 +12,13 @@ import pyarrow as pa
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import plain
-from ge_spatial.sources.database.catalogue import named, postgis_schema, relations, stored_columns
+from ge_spatial.sources.database.catalogue import (
+    Relation,
+    named,
+    postgis_schema,
+    relations,
+    stored_columns,
+)
 from ge_spatial.sources.database.connection import Connection, quoted
 from ge_spatial.sources.database.postgis import DATABASE_TYPE
 from ge_spatial.sources.database.srids import srid_for
@@ -81,13 +87,14 @@ def checked_name(name: str) -> str:
     return quoted(name)
 
 
-def table_name(connection: Connection, name: str) -> str:
-    """ "table" or "schema.table" as SQL: the table that goes by it, or else where to create one."""
+def destination(connection: Connection, name: str) -> Relation:
+    """The table that "table" or "schema.table" names, or else where to create it."""
     if found := named(relations(connection), name):
-        return found.sql
+        return found
     schema, _, table = name.replace('"', "").rpartition(".")
     schema = schema or connection.rows("SELECT coalesce(current_schema()::text, 'public')")[0][0]
-    return f"{checked_name(schema)}.{checked_name(table)}"
+    checked_name(table)
+    return Relation(schema, table)
 
 
 def create_table(
@@ -136,7 +143,7 @@ def load(
     geometry: str | None,
     crs: str | None,
 ) -> None:
-    """Append to `table`, as `table_name` gives it. If it is not there, it is made for `schema`."""
+    """Append to `table`, given as SQL. If it is not there, it is made for `schema`."""
     srid = srid_for(connection, Crs.of(crs)) if geometry else 0
     if not stored_columns(connection, table):
         types = {field.name: column_type(field) for field in schema}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -16,10 +16,9 @@ from ge_spatial.sources.database.catalogue import (
     SPATIAL_TYPES,
     StoredColumn,
     postgis_schema,
-    stored_columns,
 )
 from ge_spatial.sources.database.connection import Connection, Server, quoted
-from ge_spatial.sources.database.srids import crs_of
+from ge_spatial.sources.database.srids import crs_of, srid_of
 
 DATABASE_TYPE = b"postgresql_type"
 """The key, in a field's metadata, of the type that its text can be cast back to."""
@@ -55,25 +54,26 @@ class _Column:
 
 
 def open_query(
-    server: Server,
+    database: Server | Connection,
     query: str,
-    table: str | None,
+    stored: Mapping[str, StoredColumn],
     name: str,
     column: str | None,
     wanted: Sequence[str],
 ) -> Source:
-    """`table`, as SQL, is the one whose columns `query` passes on, if there is one."""
-    origin, rows = f"{server.shown} ({name})", f"({query}\n) AS layer"
-    with server.transaction() as connection:
-        columns = [c for c in _columns(connection, rows, table, origin) if _is_field(c, wanted)]
+    """`stored` describes the columns that `query` passes on from a table, where that is known."""
+    origin, rows = f"{database.shown} ({name})", f"({query}\n) AS layer"
+    with database.transaction() as connection:
+        columns = [c for c in _columns(connection, rows, stored, origin) if _is_field(c, wanted)]
         geometry = _geometry(columns, column, origin)
-        crs = crs_of(connection, _srid(connection, rows, geometry)) if geometry else None
+        srid = srid_of(connection, rows, geometry.name, geometry.stored) if geometry else None
+        crs = crs_of(connection, srid or 0)
         readings = [_reading(connection, rows, each, each is geometry) for each in columns]
     schema = pa.schema(field for _, field in readings)
     select = f"SELECT {', '.join(expression for expression, _ in readings)} FROM {rows}"
 
     def batches(limit: str = "ALL") -> Iterator[pa.RecordBatch]:
-        with server.transaction() as connection:
+        with database.transaction() as connection:
             # Either of these could send the rows of an unchanged table in another order.
             connection.set("synchronize_seqscans", "off")
             connection.set("max_parallel_workers_per_gather", "0")
@@ -89,7 +89,9 @@ def open_query(
     return with_geometry(plain, sample, column=column, wanted=wanted)
 
 
-def _columns(connection: Connection, rows: str, table: str | None, origin: str) -> list[_Column]:
+def _columns(
+    connection: Connection, rows: str, stored: Mapping[str, StoredColumn], origin: str
+) -> list[_Column]:
     nulls = f"(SELECT) AS one LEFT JOIN (SELECT * FROM {rows} LIMIT 0) AS none_ ON true"
     keys = f"SELECT json_object_keys(to_json(nulls.*)) FROM (SELECT none_.* FROM {nulls}) AS nulls"
     names = [name for (name,) in connection.rows(keys)]
@@ -102,9 +104,8 @@ def _columns(connection: Connection, rows: str, table: str | None, origin: str) 
         f"FROM unnest((SELECT ARRAY[{types}]::oid[] FROM {nulls})) WITH ORDINALITY AS c(id, place) "
         "JOIN pg_type ON pg_type.oid = c.id ORDER BY place"
     )
-    stored = stored_columns(connection, table) if table else {}
     return [
-        _Column(name, kind, nested, stored.get(name, StoredColumn(kind, serial=False)))
+        _Column(name, kind, nested, stored.get(name, StoredColumn(kind)))
         for name, (kind, nested) in zip(names, described, strict=True)
     ]
 
@@ -123,17 +124,6 @@ def _geometry(columns: list[_Column], column: str | None, origin: str) -> _Colum
     return spatial[choose_column(list(spatial), column=column, origin=origin)] if spatial else None
 
 
-def _srid(connection: Connection, rows: str, column: _Column) -> int:
-    """The declared one, or else the one that most rows have."""
-    if declared := re.search(r",(\d+)\)$", column.stored.declared):
-        return int(declared[1])
-    commonest = connection.rows(
-        f"SELECT {postgis_schema(connection)}.ST_SRID({quoted(column.name)}) FROM {rows} "
-        f"WHERE {quoted(column.name)} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 DESC LIMIT 1"
-    )
-    return int(commonest[0][0]) if commonest else 0
-
-
 def _reading(
     connection: Connection, rows: str, column: _Column, is_geometry: bool
 ) -> tuple[str, pa.Field]:
@@ -148,6 +138,8 @@ def _reading(
     if kind in _DATED:
         ends = "WHEN 'infinity' THEN '9999-12-31 Z' WHEN '-infinity' THEN '0001-01-01 Z'"
         return f"CASE {sql} {ends} ELSE {sql}::{kind} END", field.with_type(_DATED[kind])
+    if kind == "interval":
+        return f"(extract(epoch FROM {sql}) * 1e6)::int8", field.with_type(pa.duration("us"))
     if kind in ("numeric", "money"):
         sql = f"nullif({sql}::numeric, 'NaN')"
         exact = _decimal_type(connection, rows, sql, column.stored.declared)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
-from ge_spatial.sources.database.catalogue import postgis_schema
-from ge_spatial.sources.database.connection import Connection
+from ge_spatial.sources.database.catalogue import StoredColumn, postgis_schema
+from ge_spatial.sources.database.connection import Connection, quoted
 
 _CUSTOM = range(910_000, 999_000)
 """Numbers that PostGIS allows, and that none of its own definitions has."""
@@ -20,6 +22,17 @@ def first_known(*spellings: str | None) -> str | None:
         except CheckError:
             continue
     return None
+
+
+def srid_of(connection: Connection, rows: str, name: str, column: StoredColumn) -> int | None:
+    """The declared one, or else the one that most `rows` have. None if none has a geometry."""
+    if declared := re.search(r",(\d+)\)$", column.declared):
+        return int(declared[1])
+    commonest = connection.rows(
+        f"SELECT {postgis_schema(connection)}.ST_SRID({quoted(name)}) FROM {rows} "
+        f"WHERE {quoted(name)} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 DESC LIMIT 1"
+    )
+    return int(commonest[0][0]) if commonest else None
 
 
 def crs_of(connection: Connection, srid: int) -> str | None:

@@ -9,7 +9,7 @@ import shapely
 from ge_spatial.core.errors import CheckError
 from ge_spatial.sources import open_source
 from ge_spatial.sources.database.connection import Server
-from ge_spatial.sources.database.loading import load, table_name
+from ge_spatial.sources.database.loading import destination, load
 from tests.postgres import sql
 
 NOON = dt.datetime(2024, 3, 1, 12)
@@ -18,7 +18,7 @@ SHAPES = pa.array([shapely.Point(1, 2, 3).wkb, None])
 
 def write(url, name, table, crs=None):
     with Server.at(url).transaction(write=True) as connection:
-        target = table_name(connection, name)
+        target = destination(connection, name).sql
         load(connection, target, table.schema, table.to_batches(), geometry="geom", crs=crs)
 
 

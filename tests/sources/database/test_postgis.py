@@ -137,6 +137,7 @@ def test_every_type_has_the_value_that_a_frame_has(postgis_url):
         ("'infinity'::date", dt.date(9999, 12, 31)),
         ("'infinity'::timestamptz", dt.date(9999, 12, 31)),
         ("'12:00'::time", noon.time()),
+        ("'1 day 2 s'::interval", dt.timedelta(1, 2)),
         ("true", True),
         ("'\\x00ff'::bytea", b"\x00\xff"),
         ("'10.0.0.0/8'::cidr", "10.0.0.0/8"),
@@ -249,11 +250,14 @@ def test_counts_equal_those_of_postgis_on_real_histories(postgis_url, tmp_path, 
         shapes = [f["geometry"] and json.dumps(f["geometry"]) for f in features]
         sql(postgis_url, "TRUNCATE t")
         sql(postgis_url, "INSERT INTO t SELECT ST_GeomFromGeoJSON(unnest(%s::text[]))", [shapes])
+        # A polygon with an open ring is unreadable to us, so it has no vertices or extent.
         [(rows, invalid, vertices, *bounds)] = sql(
             postgis_url,
-            """SELECT count(*), count(*) FILTER (WHERE NOT ST_IsValid(geom)), sum(ST_NPoints(geom)),
-            ST_XMin(ST_Extent(geom)), ST_YMin(ST_Extent(geom)),
-            ST_XMax(ST_Extent(geom)), ST_YMax(ST_Extent(geom)) FROM t""",
+            """SELECT count(*), count(*) FILTER (WHERE NOT ST_IsValid(geom)),
+            sum(ST_NPoints(whole)),
+            ST_XMin(ST_Extent(whole)), ST_YMin(ST_Extent(whole)),
+            ST_XMax(ST_Extent(whole)), ST_YMax(ST_Extent(whole)) FROM t, LATERAL (SELECT
+            CASE WHEN ST_Dimension(geom) < 2 OR ST_IsClosed(geom) THEN geom END AS whole) w""",
         )
         found = profile(postgis_url)
         assert (found.rows, found.invalid_geometries, found.vertices) == (rows, invalid, vertices)

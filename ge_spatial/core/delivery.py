@@ -91,11 +91,14 @@ class Delivery:
             return np.any([np.isin(key, seen) for key in keys], axis=0)
 
         known = among(self.history.known)
-        still_open = Features(found.total - int(known.sum()), found.table.filter(pa.array(~known)))
-        inherited = int((among(self.history.inherited) & ~known).sum())
+        new = ~among(self.history.inherited)
+        table = found.table.append_column("new", pa.array(new)).filter(pa.array(~known))
+        still_open = Features(found.total - int(known.sum()), table)
         accepted = Features.of(found.table.filter(pa.array(known)))
-        new = still_open.total - inherited if self.before else None
-        return Faults(code, still_open, accepted, new, np.concatenate(keys))
+        fresh = still_open.total - int((~new & ~known).sum())
+        return Faults(
+            code, still_open, accepted, fresh, np.concatenate(keys), self.before is not None
+        )
 
 
 def field_of(profile: Profile, name: str) -> FieldProfile | None:

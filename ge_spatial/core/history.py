@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class History:
     def baseline(self, value: Callable[[Run], float | None]) -> float | None:
         """The median over the recent deliveries. The first of all has no changes to give."""
         values = [number for run in self.recent if (number := value(run)) is not None]
-        return float(np.median(values)) if self.settled and len(values) >= ENOUGH - 1 else None
+        return median(values) if self.settled and len(values) >= ENOUGH - 1 else None
 
     def series(self, name: str) -> list[float]:
         """A number of `Entry.series` for each accepted delivery since the restart that has it."""
@@ -72,14 +73,11 @@ def facts(run: Run | None, name: str) -> list[Any]:
     return [check.facts[name] for check in (run.checks if run else []) if name in check.facts]
 
 
-def high_waters(series: Sequence[float]) -> NDArray[np.float64]:
-    """For each value, the highest baseline up to and with it; NaN until there is one."""
-    marks = np.full(len(series), np.nan)
-    if len(series) >= ENOUGH:
-        padded = np.concatenate([np.full(WINDOW - ENOUGH, np.nan), series])
-        windows = np.lib.stride_tricks.sliding_window_view(padded, WINDOW)
-        marks[ENOUGH - 1 :] = np.maximum.accumulate(np.nanmedian(windows, axis=1))
-    return marks
+def high_water(series: Sequence[float]) -> tuple[float, int] | None:
+    """The highest baseline there has been, and how many values came before it was reached."""
+    ends = range(ENOUGH, len(series) + 1)
+    marks = [(median(series[max(0, end - WINDOW) : end]), end - 1) for end in ends]
+    return max(marks, key=lambda mark: mark[0], default=None)
 
 
 def runner_up(values: Sequence[float]) -> float:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ge_spatial.core.features import Features
@@ -62,15 +64,22 @@ class Faults:
 
     code: Code
     open: Features
+    """Adds the column `new`."""
     known: Features
-    new: int | None
-    """How many of the open ones the reference did not have, or None if there is no reference."""
+    new: int
+    """How many of the open ones the reference did not have."""
     keys: NDArray[np.uint64]
+    has_reference: bool
+
+    def alert(self, message: str, **changes: Any) -> Alert:
+        """The new ones are listed first. With none, any other failure is the greater news."""
+        listed = Features(self.open.total, self.open.table.sort_by([("new", "descending")]))
+        return self.code(message, listed, rank=self.code.rank + 600 * (not self.new), **changes)
 
     @property
     def age(self) -> str:
         """A clause that tells the new faults from the old."""
-        if self.new is None:
+        if not self.has_reference:
             return ""
         if 0 < self.new < self.open.total:
             return f", {self.new:,} of them new"
@@ -86,3 +95,9 @@ class Fact:
 
 
 Observation = Alert | Pending | Faults | Gauge | Fact
+
+
+def labelled(before: str, values: Any, after: str = "") -> pa.Array:
+    """A reason for each feature, with its own id or number in it."""
+    texts = pa.array(values).cast(pa.string())
+    return pc.binary_join_element_wise(before, texts, after, "")

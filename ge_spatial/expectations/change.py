@@ -92,10 +92,11 @@ class ExpectChangeRateToBeUsual(SpatialExpectation):
             what = "in their fields" if not reshaped.any() else "in shape"
             if kind == "features" and reshaped.any() and edited.any():
                 what = f"({totals['shapes']:,} of them in shape)"
+            reasons = np.array(["", "fields", "shape", "shape and fields"])[edited + 2 * reshaped]
             yield BULK_CHANGE(
                 f"{totals[kind]:,} of {counted(retained)} changed {what}{usual}. Ask the supplier "
                 "whether this was a planned correction.",
-                Features(totals[kind], changed.where(kinds[kind]).table),
+                Features(totals[kind], changed.with_reasons(reasons).where(kinds[kind]).table),
             )
 
 
@@ -115,7 +116,7 @@ def _usual_limit(past: list[float], retained: int, gap: int) -> float:
 def _rounded(changes: Changes) -> Mask:
     """The shapes that an export with fewer digits would explain.
 
-    It nudges most shapes by under a metre, in no one direction, and neither swells nor shrinks them.
+    It nudges most shapes by under a metre, in no one direction, and does not swell or shrink them.
     """
     changed, movement = changes.changed, changes.movement
     with np.errstate(invalid="ignore"):
@@ -141,14 +142,18 @@ class ExpectFeaturesToKeepTheirShape(SpatialExpectation):
     """How far a feature may move, in metres. Default: its own size."""
 
     def sentence(self) -> str:
-        return f"No feature may lose or gain over {percent(self.max_change)} of itself, or move off."
+        return (
+            f"No feature may lose or gain over {percent(self.max_change)} of itself, or move off."
+        )
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
         if delivery.changes is None:
             yield from delivery.needs_reference(FEATURE_RESHAPED)
             return
         changed = delivery.changes.changed
-        changed = changed.where(changed.column("reshaped") & np.isfinite(changed.column("distance")))
+        changed = changed.where(
+            changed.column("reshaped") & np.isfinite(changed.column("distance"))
+        )
         now, was, distance = map(changed.column, ("measure", "old_measure", "distance"))
         growth = np.nan_to_num(np.divide(now - was, was, out=np.zeros_like(was), where=was > 0))
         reach = changed.column("old_size") if self.max_distance is None else self.max_distance
@@ -166,21 +171,22 @@ class ExpectFeaturesToKeepTheirShape(SpatialExpectation):
             return
         weight = np.where(resized, np.nan_to_num(np.abs(now - was)), 0)
         order = np.flatnonzero(found)[np.lexsort((-distance[found], -weight[found]))]
-        table = changed.table.take(order)
-
-        def told(index: int) -> str:
-            row, place = table.slice(index, 1).to_pylist()[0], order[index]
-            what = f"moved {length(distance[place], delivery.profile.unit)}"
-            if resized[place]:
-                measure = "length" if row["family"] == Family.LINE else "area"
-                verb = "gained" if growth[place] > 0 else "lost"
-                what = f"{verb} {percent(abs(growth[place]))} of its {measure}"
-            return f"{row['id'] or 'row ' + str(row['row'] + 1)} {what}"
-
-        worst = [told(index) for index in range(min(len(order), 3))]
+        features = Features.of(changed.table.take(order))
+        distance, growth, resized = distance[order], growth[order], resized[order]
+        measure = np.where(features.column("family") == Family.LINE, "length", "area")
+        reasons = [
+            f"{'gained' if change > 0 else 'lost'} {percent(abs(change))} of its {of}"
+            if is_resized
+            else f"moved {length(step, delivery.profile.unit)}"
+            for change, of, is_resized, step in zip(growth, measure, resized, distance, strict=True)
+        ]
+        worst = [
+            f"{row['id'] or 'row ' + str(row['row'] + 1)} {reason}"
+            for row, reason in zip(features.table[:3].to_pylist(), reasons, strict=False)
+        ]
         yield FEATURE_RESHAPED(
             f"{counted(len(order))} changed a great deal: {listed(worst)}"
             f"{', among others' * (len(order) > 3)}. Check {agree(len(order), 'it', 'each')} "
             "against the last delivery.",
-            Features.of(table),
+            features.with_reasons(reasons),
         )

@@ -46,7 +46,9 @@ class ExpectFieldsToMatchContract(SpatialExpectation):
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
         profile, promised = delivery.profile, list(dict.fromkeys([*self.fields, *self.required]))
-        columns = [name for name in delivery.source.schema.names if name != delivery.source.geometry]
+        columns = [
+            name for name in delivery.source.schema.names if name != delivery.source.geometry
+        ]
         problems = [f"{name} is missing" for name in promised if not find_column(name, columns)]
         for name, wanted in self.fields.items():
             field = field_of(profile, name)

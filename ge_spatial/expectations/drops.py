@@ -14,7 +14,7 @@ from ge_spatial.core.fields import differ_in_zeros
 from ge_spatial.core.history import WINDOW, History, ceiling, runner_up
 from ge_spatial.core.labels import Labels
 from ge_spatial.core.record import Gauge
-from ge_spatial.core.verdict import Code, Fact, Observation
+from ge_spatial.core.verdict import Code, Fact, Observation, labelled
 from ge_spatial.core.wording import agree, counted, percent
 from ge_spatial.expectations.crs import MOVEMENT, UNMATCHED
 from ge_spatial.expectations.ids import ExpectIdsToBeUnique
@@ -30,11 +30,19 @@ FEWER = (
     "values_shifted",
 )
 """What may follow when part of a layer goes."""
-IDS_RENUMBERED = Code("ids_renumbered", "fail", rank=40, explains=(*MOVEMENT, *UNMATCHED, "fill_rate_fell"))
+IDS_RENUMBERED = Code(
+    "ids_renumbered", "fail", rank=40, explains=(*MOVEMENT, *UNMATCHED, "fill_rate_fell")
+)
 MASS_WITHDRAWAL = Code(
     "mass_withdrawal", "fail", rank=60, explains=FEWER, floor=True, measure=OMISSION
 )
-UNEXPLAINED_DROPS = Code("unexplained_drops", "warn", rank=140, explains=("shrinking", "extent_changed"), measure=OMISSION)
+UNEXPLAINED_DROPS = Code(
+    "unexplained_drops",
+    "warn",
+    rank=140,
+    explains=("shrinking", "extent_changed"),
+    measure=OMISSION,
+)
 
 FLOOR = 0.05
 """The share of features whose unexplained loss always fails."""
@@ -86,15 +94,17 @@ class ExpectDropRateResidueToBeLow(SpatialExpectation):
             high_setting="max_rate",
             hard=FLOOR,
         )
-        yield omission("the last accepted delivery", "the whole layer", before, lost)
         if changes.renumbered.total > max(2, FLOOR * before):
             yield IDS_RENUMBERED(
                 f"{counted(changes.renumbered.total)} stayed in place under another id. Ask the "
                 "supplier to keep ids stable, or name a column that is.",
-                changes.renumbered,
+                changes.renumbered.with_reasons(
+                    labelled("was ", changes.renumbered.table["old_id"])
+                ),
             )
         dropped = changes.dropped.where(~changes.dropped.column("retired"))
-        zeros = without_zeros(dropped, delivery.retirements, "the retirement list")
+        dropped = dropped.with_reasons("no retirement on record")
+        zeros = _without_zeros(dropped, delivery.retirements)
         if is_mass_withdrawal(lost - _lost_meanwhile(delivery.history, lost, before), before):
             yield MASS_WITHDRAWAL(
                 f"{lost:,} of {counted(before)} ({percent(lost / before)}) disappeared with no "
@@ -115,21 +125,14 @@ def is_mass_withdrawal(lost: int, before: int) -> bool:
     return lost > FLOOR * before and (lost >= 5 or lost > before / 2)
 
 
-def omission(reference: str, extent: str, expected: int, missing: int, **more: Any) -> Fact:
-    """An omission figure proves only as much as its reference, and only where that reaches."""
-    rate = missing / expected if expected else 0
-    figures = {"expected": expected, "missing": missing, "rate": rate}
-    return Fact("omission", {"reference": reference, "extent": extent, **figures, **more})
-
-
-def without_zeros(missing: Features, keys: Labels | None, where: str) -> str:
+def _without_zeros(missing: Features, keys: Labels | None) -> str:
     """Advice, if ids differ from those of `keys` only as a spreadsheet would have changed them."""
     if keys is None or not missing.total:
         return ""
     count = int(differ_in_zeros(missing.table["id"].combine_chunks(), keys).sum())
     return (
-        f"{count:,} of them {agree(count, 'is', 'are')} in {where} without the leading zeros, "
-        "which a spreadsheet removes: export the ids as text."
+        f"{count:,} of them {agree(count, 'is', 'are')} in the retirement list without the "
+        "leading zeros, which a spreadsheet removes: export the ids as text."
     ) * bool(count)
 
 
@@ -156,7 +159,10 @@ def _lost_meanwhile(history: History, lost: int, before: int) -> int:
     if not drops or not refused:
         return 0
     last = refused[-1]
-    if MASS_WITHDRAWAL.name in last.codes and lost > last.series["unexplained"] - FLOOR * before / 2:
+    if (
+        MASS_WITHDRAWAL.name in last.codes
+        and lost > last.series["unexplained"] - FLOOR * before / 2
+    ):
         return 0
     return round((history.gap - 1) * float(np.mean(np.minimum(drops, runner_up(drops)))))
 

@@ -12,7 +12,7 @@ import numpy as np
 from ge_spatial.core.conditions import Condition
 from ge_spatial.core.delivery import Delivery, field_of
 from ge_spatial.core.features import Features, joined
-from ge_spatial.core.history import WINDOW, facts, high_waters, jitter
+from ge_spatial.core.history import WINDOW, facts, high_water, jitter
 from ge_spatial.core.profile import FieldProfile
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.tiles import tile_centres
@@ -120,16 +120,17 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
         least = max(self.max_fall, min(2.5 / new.applicable, 5 * self.max_fall))
         sudden = max(least, _by_turnover(delivery, name, old, new, past, least))
         fall = Fall(name, new, old.fill_rate, sudden, slope)
-        high = float(high_waters(past)[-1])
+        mark = high_water(past)
+        high = mark[0] if mark else max(past)
         records = facts(delivery.history.reference, ACCOUNTED)
         accounted = max([0, *(record.get(name.casefold(), 0) for record in records)])
         accounted += _dilution(delivery, name, old, new)
-        if not math.isnan(high):
+        if mark:
             chance = 3 * math.sqrt(high * (1 - high) / new.applicable)
             step = max(least, sudden if delivery.feed else chance)
             slow = Fall(name, new, high, step + max(accounted, 0), slope)
             fall = max(fall, slow, key=lambda each: each.excess)
-        below = (max(past) if math.isnan(high) else high) - new.fill_rate
+        below = high - new.fill_rate
         return fall, below if fall.excess > 0 else min(accounted, 2 * below)
 
     def _tiles(
@@ -164,7 +165,11 @@ def _absent(delivery: Delivery, condition: str) -> list[str]:
 def _same_tiles(delivery: Delivery, size: float) -> bool:
     reference = delivery.history.reference
     sizes = [check.thresholds.get("tile_size") for check in reference.checks] if reference else []
-    return size in sizes and delivery.before is not None and delivery.before.crs == delivery.profile.crs
+    return (
+        size in sizes
+        and delivery.before is not None
+        and delivery.before.crs == delivery.profile.crs
+    )
 
 
 def _by_turnover(

@@ -59,10 +59,9 @@ def _bad_ids(delivery: Delivery) -> Iterator[Observation]:
     if faults.open.total:
         flood = before is not None and _more_bad_ids(delivery) > max(2, MANY * before.rows)
         name = listed(delivery.profile.id_columns)
-        yield DUPLICATE_IDS(
+        yield faults.alert(
             f"{_null_and_repeated(faults.open, name)}{faults.age}. Have the ids corrected at the "
             "source; until then those features are matched by their geometry.",
-            faults.open,
             refuses=flood,
         )
 
@@ -80,7 +79,7 @@ def _null_and_repeated(bad: Features, name: str) -> str:
     parts = [
         null and f"{counted(null)} {agree(null, 'has', 'have')} no {name}",
         repeated
-        and f"{counted(repeated)} {agree(repeated, 'repeats', 'repeat')} another's {name}",
+        and f"{counted(repeated)} {agree(repeated, 'repeats', 'repeat')} the {name} of another",
     ]
     return " and ".join(part for part in parts if part)
 

@@ -16,7 +16,7 @@ from ge_spatial.core.history import ENOUGH, ceiling, facts, runner_up
 from ge_spatial.core.labels import Mask
 from ge_spatial.core.profile import Position, Spread
 from ge_spatial.core.record import Gauge
-from ge_spatial.core.verdict import Code, Fact, Observation
+from ge_spatial.core.verdict import Code, Fact, Observation, labelled
 from ge_spatial.core.wording import agree, counted, length, percent
 from ge_spatial.expectations.crs import MOVEMENT, UNMATCHED, ExpectCrsToBeRight, swap_would_mend
 from ge_spatial.expectations.extent import is_reshuffled
@@ -26,9 +26,13 @@ from ge_spatial.plugin.expectation import Field, SpatialExpectation
 AXES_SWAPPED = Code("axes_swapped", "fail", rank=20, explains=("wrong_crs", *MOVEMENT, *UNMATCHED))
 FEATURES_SHIFTED = Code("features_shifted", "fail", rank=50, explains=MOVEMENT)
 CENTRE_MOVED = Code("centre_moved", "warn", rank=110, explains=("extent_changed", "stray_features"))
-STRAY_FEATURES = Code("stray_features", "warn", rank=120, explains=("extent_changed", "outside_extent"))
+STRAY_FEATURES = Code(
+    "stray_features", "warn", rank=120, explains=("extent_changed", "outside_extent")
+)
 FEATURES_MOVED = Code("features_moved", "warn", rank=170, explains=("bulk_change",))
 
+PARTLY = 0.02
+"""Fewer features than this with x and y exchanged are strays."""
 COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
@@ -48,7 +52,9 @@ class ExpectCentroidToBeStable(SpatialExpectation):
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
         spread, before, changes = delivery.profile.spread, delivery.before, delivery.changes
-        if swapped := _swapped(delivery):
+        home = before.spread if before and before.unit == delivery.profile.unit else None
+        strays = _strays(delivery, home) if home else None
+        if swapped := _swapped(delivery) or (home and strays and _mirrored(delivery, home, strays)):
             yield AXES_SWAPPED(
                 f"x and y are swapped in {counted(swapped)}. Ask the supplier to export with "
                 "longitude or easting first.",
@@ -67,8 +73,8 @@ class ExpectCentroidToBeStable(SpatialExpectation):
             yield from self._movement(delivery, changes)
         elif not delivery.feed:
             yield from delivery.needs_reference(FEATURES_SHIFTED, FEATURES_MOVED)
-        if before and before.spread and before.unit == delivery.profile.unit:
-            yield from _strays(delivery, before.spread)
+        if home and strays:
+            yield from _judge_strays(delivery, home, strays)
         else:
             yield from delivery.needs_history(1, STRAY_FEATURES)
 
@@ -119,6 +125,8 @@ class ExpectCentroidToBeStable(SpatialExpectation):
             label="Features moved", value=share, high=limit, unit="share", high_setting="max_moved"
         )
         moved = _moved(changes)
+        steps = moved.column("distance").round(1)
+        moved = moved.with_reasons(labelled("moved ", steps, f" {delivery.profile.unit}"))
         if _moved_together(changes):
             yield FEATURES_SHIFTED(
                 f"{counts.moved:,} of {counted(retained)} moved {_way(delivery, moved)}. Ask the "
@@ -139,8 +147,10 @@ def _swapped(delivery: Delivery) -> int:
     if delivery.changes:
         moved = _moved(delivery.changes)
         x, y, old_x, old_y = (moved.column(name) for name in ("x", "y", "old_x", "old_y"))
-        mirrored = int((np.hypot(x - old_y, y - old_x) < 0.01 * np.hypot(x - old_x, y - old_y)).sum())
-        if mirrored > max(2, 0.02 * delivery.changes.counts.retained):
+        mirrored = int(
+            (np.hypot(x - old_y, y - old_x) < 0.01 * np.hypot(x - old_x, y - old_y)).sum()
+        )
+        if mirrored > max(2, PARTLY * delivery.changes.counts.retained):
             return mirrored
     if swap_would_mend(delivery):
         return profile.shapes
@@ -183,37 +193,55 @@ def _way(delivery: Delivery, moved: Features) -> str:
     return f"together, about {far} to the {heading}"
 
 
-def _strays(delivery: Delivery, home: Spread) -> Iterator[Observation]:
+def _reach(crs: Crs, home: Spread) -> float:
+    return 3 * home.r99 + _nearby(crs, home)
+
+
+def _beyond(crs: Crs, home: Spread, features: Features, x: str = "x", y: str = "y") -> Mask:
+    """Coordinates that are nowhere on the globe count as beyond."""
+    xs, ys = features.column(x), features.column(y)
+    near = crs.distances(home.centre, *crs.positions(xs, ys)) <= _reach(crs, home)
+    return np.asarray(~near & np.isfinite(xs + ys))
+
+
+def _at_zero(crs: Crs, features: Features) -> Mask:
+    return np.asarray((features.column("x") == 0) & (features.column("y") == 0) & crs.known)
+
+
+def _strays(delivery: Delivery, home: Spread) -> Features:
     crs, changes = delivery.measurement.crs, delivery.changes
-    reach = 3 * home.r99 + _nearby(crs, home)
-
-    def beyond(features: Features, x: str = "x", y: str = "y") -> Mask:
-        places = crs.positions(features.column(x), features.column(y))
-        return crs.distances(home.centre, *places) > reach
-
-    def at_zero(features: Features) -> Mask:
-        return np.asarray((features.column("x") == 0) & (features.column("y") == 0) & crs.known)
-
     if changes:
         # An outpost that is corrected by a few metres has not strayed.
         moved = _moved(changes)
-        nudged = beyond(moved, "old_x", "old_y") & (moved.column("distance") < reach / 3)
+        nudged = _beyond(crs, home, moved, "old_x", "old_y")
+        nudged &= moved.column("distance") < _reach(crs, home) / 3
         fresh = joined(changes.added, moved.where(~nudged))
     else:
         fresh = delivery.measurement.snapshot.select()
-    strays, allowed = fresh.where(at_zero(fresh) | beyond(fresh)), 0.0
+    return fresh.where(_at_zero(crs, fresh) | _beyond(crs, home, fresh))
+
+
+def _mirrored(delivery: Delivery, home: Spread, strays: Features) -> int:
+    """How many strays would be back home with x and y exchanged, if that is many."""
+    crs = delivery.measurement.crs
+    count = int((~_beyond(crs, home, strays, "y", "x") & ~_at_zero(crs, strays)).sum())
+    return count if count > max(2, PARTLY * delivery.profile.shapes, strays.total / 2) else 0
+
+
+def _judge_strays(delivery: Delivery, home: Spread, strays: Features) -> Iterator[Observation]:
+    crs, allowed = delivery.measurement.crs, 0.0
     if delivery.feed:  # a few bad fixes a day are the nature of some feeds
         yield Fact("strays", strays.total)
         allowed = _usual_strays(delivery)
     yield Gauge(label="Stray features", value=strays.total, high=int(allowed))
     if strays.total > allowed:
-        where = f"over {length(reach, crs.unit)} from the centre of the layer"
-        if (zero := at_zero(strays)).any():
+        where = f"over {length(_reach(crs, home), crs.unit)} from the centre of the layer"
+        if (zero := _at_zero(crs, strays)).any():
             where = "at (0, 0)" if zero.all() else f"at (0, 0) or {where}"
         yield STRAY_FEATURES(
             f"{counted(strays.total)} {agree(strays.total, 'lies', 'lie')} {where}. "
             "Look for failed geocoding or mistyped coordinates.",
-            strays,
+            strays.with_reasons(np.where(zero, "at (0, 0)", "far from the layer")),
         )
 
 
@@ -228,7 +256,9 @@ def _usual_strays(delivery: Delivery) -> float:
 
 def _centres(delivery: Delivery) -> list[Position]:
     past = (run.profile for run in delivery.history.recent)
-    return [each.spread.centre for each in past if each.spread and each.unit == delivery.profile.unit]
+    return [
+        each.spread.centre for each in past if each.spread and each.unit == delivery.profile.unit
+    ]
 
 
 def _usual_centre(delivery: Delivery, today: Position) -> Position | None:

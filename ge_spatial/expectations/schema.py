@@ -89,7 +89,7 @@ class ExpectFieldsToBeStable(SpatialExpectation):
         ]
 
     def _is_rare(self, field: FieldProfile, profile: Profile) -> bool:
-        alone = field.filled == 1 and 1 < 5 * self.max_rare * profile.rows
+        alone = field.filled == 1 and 5 * self.max_rare * profile.rows > 1
         return alone or field.filled < self.max_rare * profile.rows
 
     def _is_retyped(
@@ -126,6 +126,7 @@ def _is_narrowed(delivery: Delivery, name: str, old: FieldProfile, new: FieldPro
     pile, touched = new.at_max_length, delivery.turnover(name)
     return (
         new.max_length < longest
+        and (old.at_max_length >= 3 or 5 <= new.max_length < longest - 1)
         and pile >= max(3 if new.max_length <= 0.8 * longest else 10, old.at_max_length / 2)
         and touched >= max(3, pile / 5, old.at_max_length / 2)
     )
@@ -155,9 +156,7 @@ def _removed(removed: list[str], added: list[str], before: Profile, now: Profile
     )
 
 
-def _renames(
-    removed: list[str], added: list[str], before: Profile, now: Profile
-) -> dict[str, str]:
+def _renames(removed: list[str], added: list[str], before: Profile, now: Profile) -> dict[str, str]:
     """The likeliest pairs first, each name in one pair at most."""
     scored = [
         (_likeness(old, new, before.fields[old], now.fields[new]), old, new)

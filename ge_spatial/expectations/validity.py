@@ -42,7 +42,7 @@ class ExpectGeometryToBeValid(SpatialExpectation):
         yield Gauge(label="Invalid geometries", value=faults.open.total, high=allowed)
         yield faults
         if faults.open.total > allowed:
-            yield INVALID_GEOMETRY(_describe(faults), faults.open)
+            yield faults.alert(_describe(faults))
 
 
 class ExpectGeometryToBePresent(SpatialExpectation):
@@ -54,7 +54,9 @@ class ExpectGeometryToBePresent(SpatialExpectation):
     standard = True
 
     def sentence(self) -> str:
-        return f"The share of features with no geometry may rise by {percent(self.max_rise)} at most."
+        return (
+            f"The share of features with no geometry may rise by {percent(self.max_rise)} at most."
+        )
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
         now, before, missing = delivery.profile, delivery.before, delivery.measurement.missing
@@ -92,10 +94,12 @@ class ExpectGeometryToBePresent(SpatialExpectation):
 
 
 def _describe(faults: Faults) -> str:
-    total = faults.open.total
-    reasons = Counter(faults.open.table["reason"].slice(0, 10_000).to_pylist()).most_common()
-    causes = listed([re.sub(r"^[A-Z](?=[a-z])", lambda m: m[0].lower(), r) for r, _ in reasons], 3)
+    """Where some are new, their causes are the ones to tell."""
+    total, table = faults.open.total, faults.open.table
+    told = (table.filter(table["new"]) if faults.new else table)["reason"][:10_000].to_pylist()
+    reasons = [reason.rstrip(".") for reason, _ in Counter(told).most_common()]
+    causes = listed([re.sub(r"\b[A-Z](?=[a-z]+\b)", lambda m: m[0].lower(), r) for r in reasons], 3)
     return (
-        f"{counted(total, 'geometry', 'geometries')} {agree(total, 'is', 'are')} invalid{faults.age}: "
-        f"{causes.rstrip('.')}. Have {agree(total, 'it', 'them')} repaired at the source."
+        f"{counted(total, 'geometry', 'geometries')} {agree(total, 'is', 'are')} invalid"
+        f"{faults.age}: {causes}. Have {agree(total, 'it', 'them')} repaired at the source."
     )

@@ -18,7 +18,7 @@ from ge_spatial.plugin.expectation import Field, SpatialExpectation
 
 DOMAIN = "16: items not in conformance with their value domain"
 CODES_ADDED = Code("codes_added", "warn", rank=210, explains=("bulk_change",), measure=DOMAIN)
-VALUES_SHIFTED = Code("values_shifted", "warn", rank=220, explains=("bulk_change",))
+VALUES_SHIFTED = Code("values_shifted", "warn", rank=220, explains=("codes_added", "bulk_change"))
 
 ROWS_PER_CODE = 20
 FEWEST_NUMBERS, FEWEST_DISTINCT = 30, 11
@@ -52,11 +52,14 @@ class ExpectCodesToBeFamiliar(SpatialExpectation):
         }
         yield Gauge(label="Fields with new codes", value=len(found), high=0)
         if found:
+            # New numbers may follow from a shift, which is then the better diagnosis.
+            numbers = all(delivery.profile.fields[name].type == "number" for name in found)
             yield CODES_ADDED(
                 f"{'; '.join(text for text, _ in list(found.values())[:3])}"
                 f"{_and_so(list(found)[3:])}. Ask the supplier whether the code list or its "
                 "spelling changed.",
                 max(count for _, count in found.values()),
+                rank=VALUES_SHIFTED.rank + 1 if numbers else CODES_ADDED.rank,
             )
 
     def _news(
@@ -66,7 +69,9 @@ class ExpectCodesToBeFamiliar(SpatialExpectation):
         if now.type in ("date", "time") or not 0 < ROWS_PER_CODE * last.distinct <= last.filled:
             return None
         if now.distinct >= max(self.max_ratio * most, most + 5):
-            text = f"The field {name} has {now.distinct:,} distinct values, against {last.distinct:,}"
+            text = (
+                f"The field {name} has {now.distinct:,} distinct values, against {last.distinct:,}"
+            )
             return f"{text} before", sum(_unseen(now, past)) or now.filled
         if now.codes is None or any(field.codes is None for field in past):
             return None
@@ -141,7 +146,9 @@ class ExpectValuesToBeStable(SpatialExpectation):
             if now.quantiles and past[-1].quantiles and enough and varied:
                 usual = [field.quantiles for field in past if field.quantiles]
                 found = self._shifts(delivery, name, now.quantiles, usual)
-                shifts.append(max(found, key=lambda shift: (shift.size > 1, shift.count, shift.size)))
+                shifts.append(
+                    max(found, key=lambda shift: (shift.size > 1, shift.count, shift.size))
+                )
         shifts.sort(key=lambda shift: -shift.size)
         yield Gauge(
             label="Largest shift against its allowance",

@@ -9,7 +9,7 @@ from datetime import timedelta
 import numpy as np
 
 from ge_spatial.core.delivery import Delivery
-from ge_spatial.core.history import WINDOW, ceiling, high_waters, jitter
+from ge_spatial.core.history import WINDOW, ceiling, high_water, jitter
 from ge_spatial.core.ledger import Entry
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.verdict import Code, Observation
@@ -141,10 +141,10 @@ class ExpectRowCountToBeStable(SpatialExpectation):
             [max(0, each.get("retired", 0) - each.get("added", 0)) for each in (*past, today)]
         )
         series = np.array([each["rows"] for each in past]) - (retired[-1] - retired[:-1])
-        marks = high_waters(list(series))
-        high = max(float(marks[-1]), 1)
+        mark, since = high_water(series.tolist()) or (1, 0)
+        high = max(mark, 1)
         limit = max(LOSS, 3 / math.sqrt(high)) if self.max_loss is None else self.max_loss
-        told = 1 - float(series[np.nanargmax(marks) :].min()) / high
+        told = 1 - float(series[since:].min()) / high
         return high, told + STILL_FALLING if told > limit + 1e-9 else limit
 
 

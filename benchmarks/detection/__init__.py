@@ -1,0 +1,1 @@
+"""How many faults the standard suite catches, and how often it cries wolf."""

@@ -131,10 +131,19 @@ class Pairing:
         def read(number: int) -> Labels:
             side, at = self.sides[number], places[number]
             labels = side.labels(names, at) if names else np.zeros(len(at), np.uint64)
-            return _told_apart(labels + base[number] if base else labels, side, at)
+            return labels + base[number] if base else labels
 
         old, new = on_threads(read, (0, 1))
-        found = find(new, old)
+        known = Lookup(old)
+        found = known.find(new)
+        if (found < 0).all():
+            return
+        taken = np.zeros(len(old), np.bool_)
+        taken[found[found >= 0]] = True
+        if len(known.repeats) or np.count_nonzero(taken) < np.count_nonzero(found >= 0):
+            del known
+            old, new = map(_told_apart, (old, new), self.sides, places)
+            found = find(new, old)
         was, now = places[0][found[found >= 0]], places[1][found >= 0]
         self.partners[now] = was
         self.free[0][was] = self.free[1][now] = False

@@ -121,7 +121,7 @@ class Crs:
             up = np.array(self.offsets(x, y, x, y + step)) / step
             stretch[:] = np.sum([right * right, right * up, up * up], axis=1)
             face = self.metre**-2
-            stretch[:, ~(stretch[0] * stretch[2] > 0)] = [[face], [0], [face]]
+            stretch[:, ~(stretch[0] * stretch[2] > 0)] = np.array([[face], [0], [face]])
         return stretch
 
     def in_range(self, x: Floats, y: Floats) -> NDArray[np.bool_] | None:
@@ -179,7 +179,7 @@ class Crs:
         assert self._crs is not None
         base = _base(self._crs)
         meridian = base.prime_meridian
-        turn = meridian.longitude * meridian.unit_conversion_factor if meridian else 0.0
+        turn = meridian.longitude * float(meridian.unit_conversion_factor) if meridian else 0.0
         return _degrees_per_unit(base), math.degrees(turn)
 
 

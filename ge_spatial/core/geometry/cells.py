@@ -78,7 +78,7 @@ def _gather(table: Array, shift: int, summing: bool, slots: Array, cells: Array)
     count, mask = 0, len(slots) - 1
     for index in range(table.shape[1]):
         column, row = table[_COLUMN, index] >> shift, table[_ROW, index] >> shift
-        slot = np.int64(fold(np.uint64(column) ^ _K1, np.uint64(row) ^ _K2)) & mask
+        slot = fold(np.uint64(column) ^ _K1, np.uint64(row) ^ _K2) & mask
         cell = slots[slot]
         while cell >= 0 and (cells[cell, _COLUMN] != column or cells[cell, _ROW] != row):
             slot = (slot + 1) & mask

@@ -15,7 +15,8 @@ _REACH = 512
 """Nodes on each side of the origin. False eastings with a zone's number fit within it."""
 _SIDE = 2 * _REACH
 _CORNERS = np.array([[0], [1], [_SIDE], [_SIDE + 1]])
-_UNSEEN, _OUTSIDE, _INSIDE, _MIXED = range(4)
+_UNSEEN, _OUTSIDE, _INSIDE, _SMOOTH, _MIXED = range(5)
+"""What is known of a cell's range, and of its scale."""
 
 
 class Ground:
@@ -27,17 +28,16 @@ class Ground:
         self._spacing = _SPACING * crs.metre
         self._lock = threading.Lock()
         self._range = np.zeros(_SIDE**2, np.int8)
-        self._smooth = np.zeros(_SIDE**2, np.int8)
+        self._scale = np.zeros(_SIDE**2, np.int8)
         self._stretch = np.zeros((3, _SIDE**2))
 
     def __reduce__(self) -> tuple[type[Ground], tuple[Crs]]:
         return Ground, (self._crs,)
 
-    def count_outside(self, x: Array, y: Array) -> int | None:
+    def count_outside(self, x: Array, y: Array) -> int:
         """How many of these finite places lie outside the range of the CRS, if it has one."""
         if not self._projected or not self._crs.has_range:
-            inside = self._crs.in_range(x, y)
-            return None if inside is None else int(np.count_nonzero(~inside))
+            return int(np.count_nonzero(self._outside(x, y)))
         if len(x):  # nearly always, all the cells under the batch agree
             (low, high), _, _ = self._cells(*np.array([[x.min(), x.max()], [y.min(), y.max()]]))
             rows, columns = divmod(high - low, _SIDE)
@@ -49,7 +49,7 @@ class Ground:
         verdicts = self._verdicts(self._cells(x, y)[0])
         outside = np.count_nonzero(verdicts == _OUTSIDE)
         if len(unsure := np.flatnonzero(verdicts == _MIXED)):
-            outside += len(unsure) - np.count_nonzero(self._crs.in_range(x[unsure], y[unsure]))
+            outside += np.count_nonzero(self._outside(x[unsure], y[unsure]))
         return int(outside)
 
     def stretch(self, x: Array, y: Array) -> Array:
@@ -57,26 +57,30 @@ class Ground:
             return self._crs.stretch(x, y)
         cells, right, up = self._cells(x, y)
         with self._lock:
-            if len(new := np.unique(cells[self._smooth[cells] == _UNSEEN])):
+            if len(new := np.unique(cells[self._scale[cells] == _UNSEEN])):
                 corners = self._crs.stretch(*self._corners(new)).reshape(3, 4, -1)
                 self._stretch[:, new + _CORNERS] = corners
                 even = np.ptp(corners, axis=1).max(axis=0) < 0.1 * corners[::2].min(axis=(0, 1))
-                self._smooth[new] = np.where(even & (new > 0), _INSIDE, _MIXED)
+                self._scale[new] = np.where(even & (new > 0), _SMOOTH, _MIXED)
         low, low_right, high, high_right = (
             self._stretch.take(cells + corner, axis=1) for corner in _CORNERS[:, 0]
         )
         low += (low_right - low) * right
         high += (high_right - high) * right
         low += (high - low) * up
-        if len(unsure := np.flatnonzero(self._smooth[cells] == _MIXED)):
+        if len(unsure := np.flatnonzero(self._scale[cells] == _MIXED)):
             low[:, unsure] = self._crs.stretch(x[unsure], y[unsure])
         return np.asarray(low)
+
+    def _outside(self, x: Array, y: Array) -> Array:
+        inside = self._crs.in_range(x, y)
+        return np.zeros(len(x), np.bool_) if inside is None else ~inside
 
     def _verdicts(self, cells: Array) -> Array:
         with self._lock:
             if len(new := np.unique(cells[self._range[cells] == _UNSEEN])):
-                votes = np.reshape(self._crs.in_range(*self._corners(new)), (4, -1)).sum(axis=0)
-                self._range[new] = np.select([votes == 0, votes == 4], [_OUTSIDE, _INSIDE], _MIXED)
+                votes = self._outside(*self._corners(new)).reshape(4, -1).sum(axis=0)
+                self._range[new] = np.select([votes == 0, votes == 4], [_INSIDE, _OUTSIDE], _MIXED)
                 self._range[0] = _MIXED
         return np.asarray(self._range[cells])
 

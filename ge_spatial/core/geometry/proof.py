@@ -7,6 +7,7 @@ allows for rounding, and gives up where the answer is too close to call.
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,8 @@ def _prove(
     """A collection's polygons are held to a multipolygon's rules, which are stricter."""
     for place in range(len(rows)):
         head = heads[rows[place]]
-        sound, simple, total, count, shell = True, True, 0, 0, 0
+        total: Any = np.int64(0)  # a literal 0 would have the steps compiled twice
+        sound, simple, count, shell = True, True, total, total
         for index in range(head["first"], head["stop"]):
             node = nodes[index]
             at, stride, swap, role = node["at"], node["stride"], node["big_endian"], node["role"]

@@ -152,8 +152,8 @@ class GeometryScan:
             "m": np.count_nonzero(given.heads["m"] & readable),
             "arcs": np.count_nonzero(given.holds(wkb.bits(wkb.ARCS)) & readable),
             "surfaces": np.count_nonzero(given.holds(wkb.SURFACES) & readable),
-            "outside": self._ground.count_outside(x, y) or 0,
-            "outside swapped": self._ground.count_outside(y, x) or 0,
+            "outside": self._ground.count_outside(x, y),
+            "outside swapped": self._ground.count_outside(y, x),
         }
         srids = given.heads["srid"]
         codes, totals = np.unique(srids[(srids > 0) & readable], return_counts=True)

@@ -104,10 +104,10 @@ class Outline:
 
     def paths(self) -> Array:
         """The nodes that have vertices, in the order of shapely's `get_coordinates`."""
-        return self.nodes[(self.nodes["stride"] > 0) & (self.nodes["count"] > 0)]  # type: ignore[no-any-return]
+        return self.nodes[(self.nodes["stride"] > 0) & (self.nodes["count"] > 0)]
 
     def holds(self, kinds: int) -> NDArray[np.bool_]:
-        return np.not_equal(self._kinds & kinds, 0)
+        return (self._kinds & kinds).astype(np.bool_)
 
     @cached_property
     def _kinds(self) -> Array:
@@ -190,4 +190,4 @@ def parse(offsets: Array, data: Array, heads: Array, nodes: Array, stack: Array)
 
 def srids(wkb: pa.Array) -> NDArray[np.int32]:
     """The SRID that each geometry carries as EWKB, or 0."""
-    return np.maximum(Outline.of(wkb).heads["srid"], 0)  # type: ignore[no-any-return]
+    return np.asarray(np.maximum(Outline.of(wkb).heads["srid"], 0))

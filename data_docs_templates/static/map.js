@@ -188,7 +188,11 @@ const graticule = L.layerGroup().addTo(map);
 drawGraticule(graticule);
 drawDensity();
 selection.addTo(map);
-map.on("moveend", () => drawGraticule(graticule));
+map.on("moveend", () => {
+  drawGraticule(graticule);
+  // Close up, a cell says little and would hide the feature.
+  map.getContainer().classList.toggle("close", data.cell * crs.scale(map.getZoom()) > 80);
+});
 map.on("focus", () => map.scrollWheelZoom.enable()).on("blur", () => map.scrollWheelZoom.disable());
 matchMedia("print").addEventListener("change", () => {
   map.invalidateSize({ animate: false });

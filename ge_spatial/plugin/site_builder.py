@@ -46,7 +46,8 @@ class SiteBuilder(site_builder.SiteBuilder):
 
     def _stock_pages(self, templates: Templates, resources: list[Any] | None, index: bool) -> Any:
         if section := self.site_section_builders.get("validations"):
-            section.renderer_class = LinkedValidation(section.renderer_class, templates)
+            stock = section.renderer_class
+            section.renderer_class = LinkedValidation(stock, templates, self.data_context)
         remembered = self.folder / paths.FOLDER / "gx-results.json"
         lister = self.site_index_builder
         lister.renderer_class = LinkedIndex(lister.renderer_class, templates)

@@ -27,6 +27,10 @@ class LinkedIndex:
         self._renderer, self._templates = renderer, templates
 
     def render(self, links: dict[str, Any]) -> Any:
+        suites = {each["expectation_suite_name"] for each in links.get("expectations_links", [])}
+        for result in links.get("validations_links", []):
+            if result["expectation_suite_name"] not in suites:  # the command line saves none
+                result["expectation_suite_filepath"] = result["filepath"]
         page = self._renderer.render(links)
         page.sections[0].content_blocks.insert(1, _block(self._templates.render("gx/index.html")))
         return page
@@ -35,11 +39,16 @@ class LinkedIndex:
 class LinkedValidation:
     """Wraps the renderer of GX's validation pages, whose heading calls a mere warning a failure."""
 
-    def __init__(self, renderer: Any, templates: Templates) -> None:
+    def __init__(self, renderer: Any, templates: Templates, context: AbstractDataContext) -> None:
         self._renderer, self._templates = renderer, templates
+        self._suites = {key.name for key in context.expectations_store.list_keys()}
 
     def render(self, validation: ExpectationSuiteValidationResult) -> Any:
         page = self._renderer.render(validation)
+        if validation.suite_name not in self._suites:  # so it has no page to link to
+            with suppress(AttributeError, KeyError):  # a user's renderer has its own heading
+                heading = page.sections[0].content_blocks[0].subheader.string_template
+                del heading["styling"]["params"]["expectation_suite_name"]
         ours = filter(None, ((each.meta or {}).get("ge_spatial") for each in validation.results))
         if rows := [ResultRow.model_validate(each) for each in ours]:
             html = self._templates.render("gx/result.html", rows=rows, status=status(validation))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from ge_spatial.core.record import Gauge
+from ge_spatial.report.formats import side
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,7 @@ class Reading:
 
     @property
     def outside(self) -> bool:
-        low, value, high = self.gauge.low, self.gauge.value, self.gauge.high
-        return (low is not None and value < low - 1e-9) or (
-            high is not None and value > high + 1e-9
-        )
+        return bool(side(self.gauge))
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Mark:
     x: float
     y: float
     off_scale: bool
-    """Whether it is drawn at the edge, because its true place would flatten the rest."""
+    """Whether it is drawn just past the edge, because its true place would flatten the rest."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +68,10 @@ def chart(readings: Sequence[Reading], runs: Sequence[int | None] = ()) -> Chart
     step = 100 / len(runs)
 
     def height(value: float) -> float:
-        return round(min(max(100 * (top - value) / (top - bottom), 0), 100), 1)
+        return round(min(max(100 * (top - value) / (top - bottom), -8), 108), 1)
 
-    def edge(marks: Sequence[Mark], side: str, otherwise: float = 0) -> list[str]:
-        limits = ((mark.x, getattr(mark.reading.gauge, side)) for mark in marks)
+    def edge(marks: Sequence[Mark], limit_name: str, otherwise: float = 0) -> list[str]:
+        limits = ((mark.x, getattr(mark.reading.gauge, limit_name)) for mark in marks)
         return [
             f"{x + half:.1f},{height(otherwise if limit is None else limit)}"
             for x, limit in limits
@@ -93,13 +92,13 @@ def chart(readings: Sequence[Reading], runs: Sequence[int | None] = ()) -> Chart
         stretch = list(group)
         if sides:
             bands.append(" ".join(edge(stretch, "high", top) + edge(stretch, "low", bottom)[::-1]))
-        limits += [" ".join(edge(stretch, side)) for side in sides]
+        limits += [" ".join(edge(stretch, name)) for name in sides]
     line = " ".join(f"{mark.x},{mark.y}" for mark in marks if not mark.reading.refused)
     return Chart(marks, line, bands, limits, top, bottom, runs)
 
 
 def _sides(gauge: Gauge) -> list[str]:
-    return [side for side in ("low", "high") if getattr(gauge, side) is not None]
+    return [name for name in ("low", "high") if getattr(gauge, name) is not None]
 
 
 def _scale(readings: Sequence[Reading]) -> tuple[float, float]:
@@ -111,8 +110,9 @@ def _scale(readings: Sequence[Reading]) -> tuple[float, float]:
 
 def _range(gauges: Sequence[Gauge]) -> tuple[float, float]:
     values = [v for g in gauges for v in (g.value, g.low, g.high) if v is not None]
+    values = [value for value in values if math.isfinite(value)] or [0]
     bottom, top = min(values), max(values)
-    if any(_sides(gauge) == ["high"] for gauge in gauges) or bottom == top:
+    if any(_sides(gauge) == ["high"] for gauge in gauges) or bottom == top or bottom < top / 2:
         bottom = min(bottom, 0)
     if bottom == top:
         top += 0.01 if gauges[-1].unit == "share" else 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from datetime import datetime, timezone
 
@@ -21,6 +22,8 @@ STATUS_WORDS = {
 
 
 def number(value: float) -> str:
+    if not math.isfinite(value):
+        return "unknown" if math.isnan(value) else "∞"
     if value == int(value) or abs(value) >= 1000:
         return f"{round(value):,}"
     return f"{value:.4g}" if abs(value) >= 1 else f"{value:.3g}"
@@ -47,14 +50,22 @@ def amount(value: float, unit: str) -> str:
     return number(value) if unit == "count" else length(round(value, 3), unit)
 
 
-def allowed(gauge: Gauge) -> str:
-    """Its band, or nothing where the number is only watched."""
+def side(gauge: Gauge) -> str:
+    """Whether it is "over" or "under" its band, or nothing if it is within."""
+    if gauge.high is not None and gauge.value > gauge.high + 1e-9:
+        return "over"
+    return "under" if gauge.low is not None and gauge.value < gauge.low - 1e-9 else ""
+
+
+def against(gauge: Gauge) -> str:
+    """How it stands to its band, such as "over the limit of 2%". Nothing if it has no band."""
     low, high = (None if v is None else amount(v, gauge.unit) for v in (gauge.low, gauge.high))
     if low and high:
-        return f"{low} to {high}"
+        return f"{'outside' if side(gauge) else 'within'} {low} to {high}"
     if gauge.high == 0:
-        return "none"
-    return f"at least {low}" if low else f"at most {high}" if high else ""
+        return "none allowed"
+    name = f"minimum of {low}" if low else f"limit of {high}"
+    return f"{side(gauge) or ('meets' if low else 'within')} the {name}" if low or high else ""
 
 
 def words(code: str) -> str:

@@ -56,13 +56,14 @@ class RunPage:
     def checks(self) -> list[CheckRow]:
         run, entries = self.run, self.timeline.in_order
         earlier = [entry for entry in entries if run.run is None or entry.run < run.run]
-        past = readings(earlier[-TREND_RUNS:] if run.outcome != "backfill" else [])
+        earlier = [] if run.outcome == "backfill" else earlier[-TREND_RUNS:]
+        past, axis = readings(earlier), [*(entry.run for entry in earlier), run.run]
 
         def row(check: Check) -> CheckRow:
             now = (Reading(run.run, gauge, run.outcome == "refused") for gauge in check.gauges)
             return CheckRow(
                 check,
-                [chart([*past.get((check.expectation, r.gauge.label), []), r]) for r in now],
+                [chart([*past.get((check.expectation, r.gauge.label), []), r], axis) for r in now],
                 [each for each in run.not_evaluated if each.expectation == check.expectation],
             )
 

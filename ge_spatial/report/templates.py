@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _FILTERS = (
     formats.exact,
     formats.plain,
     formats.points,
-    formats.allowed,
+    formats.against,
     formats.amount,
     formats.day,
     formats.instant,
@@ -53,11 +54,13 @@ class Templates:
         try:
             return self._jinja.get_template(template).render(values)
         except jinja2.TemplateError as error:
-            line = getattr(error, "lineno", None)
-            where = f"{error.filename}, line {line}" if line else template  # type: ignore[attr-defined]
+            frames = traceback.extract_tb(error.__traceback__)  # Jinja puts templates among them
+            places = [
+                f"{f.filename}, line {f.lineno}" for f in frames if f.filename.endswith(".html")
+            ]
             raise CheckError(
-                f"The page template {where} could not be used: {error.message}. Correct it, or "
-                f"remove it from {self._folders[0]}."
+                f"The page template {(places or [template])[-1]} cannot be used: {error.message}. "
+                "Correct it, or remove it to have the default."
             ) from error
 
     def files(self) -> dict[str, Path]:

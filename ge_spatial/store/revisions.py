@@ -28,9 +28,9 @@ def revisions(store: Store) -> dict[str, Revision]:
     entries = sa.select(runs.c.layer, runs.c.entry).where(
         sa.tuple_(runs.c.layer, runs.c.run).in_(last)
     )
-    newest = sa.select(events.c.layer, sa.func.max(events.c.id)).group_by(events.c.layer)
+    newest = sa.select(events.c.layer, sa.func.max(events.c.id).label("last")).group_by("layer")
     with store.database.reading() as connection:
-        event = dict(connection.execute(newest).tuples().all())
+        event = {row.layer: row.last for row in connection.execute(newest)}
         found = {
             row.layer: Entry.model_validate_json(row.entry) for row in connection.execute(entries)
         }

@@ -128,7 +128,7 @@ def _write_parquet(
     path: Path, schema: pa.Schema, rows: Iterable[pa.RecordBatch], geometry: str, crs: str | None
 ) -> None:
     projjson = None if crs is None else pyproj.CRS(crs).to_json_dict()
-    column = {"encoding": "WKB", "geometry_types": [], "crs": projjson}
+    column: dict[str, Any] = {"encoding": "WKB", "geometry_types": [], "crs": projjson}
     geo = {"version": "1.1.0", "primary_column": geometry, "columns": {geometry: column}}
     described = schema.with_metadata({"geo": json.dumps(geo)})
     with pq.ParquetWriter(path, described, compression="zstd") as writer:

@@ -17,7 +17,7 @@ COUNTS = {"retained": 17, "added": 2, "dropped": 3, "moved": 1, "changed": 3}
 def reissued():
     """Parcels 0 to 2 go, 20 and 21 come, 5 moves, 6 is trimmed all round, and 7 is sold."""
     frame = parcels(22)
-    frame.loc[5, "geometry"] = shapely.transform(frame.geometry[5], lambda xy: xy + (3, 4))
+    frame.loc[5, "geometry"] = frame.translate(3, 4)[5]
     frame.loc[6, "geometry"] = frame.geometry[6].buffer(-1, join_style="mitre")
     frame.loc[7, ["owner", "height"]] = "a buyer", 99.0
     return frame[:2:-1].reset_index(drop=True)

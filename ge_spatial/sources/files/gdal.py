@@ -199,7 +199,7 @@ def _places(raw: pa.Schema, meta: dict[str, Any], kind: Format, request: Request
 
 def _is_geometry(field: pa.Field) -> bool:
     extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-    return getattr(field.type, "extension_name", extension).endswith(".wkb")
+    return str(getattr(field.type, "extension_name", extension)).endswith(".wkb")
 
 
 def _crs_of(field: pa.Field) -> str | None:

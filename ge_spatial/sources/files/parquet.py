@@ -72,6 +72,7 @@ def open_parquet(path: Path, request: Request) -> Source:
     if path.is_dir():
         paths, name = _choose_parts(path, request)
         parts = [_describe(part, f"{part.name} of {request.origin}", path) for part in paths]
+        _refuse_unrelated(parts, path, request)
     else:
         parts, name = [_describe(path, request.origin, path.parent)], request.only_layer(path.stem)
     marked = {column: how for part in parts for column, how in part.marked.items()}
@@ -103,10 +104,22 @@ def _choose_parts(folder: Path, request: Request) -> tuple[list[Path], str]:
     if (folder / "_temporary").exists():
         raise cut_short(request.origin, "the job that writes it has not finished (_temporary)")
     parts = parquet_parts(folder)
-    named = [p for p in parts if Path(p.relative_to(folder).parts[0]).stem == request.layer]
+    named = [p for p in parts if _layer_of(p, folder) == request.layer]
     if named:
         return named, str(request.layer)
     return parts, request.only_layer(folder.resolve().stem)
+
+
+def _refuse_unrelated(parts: list[_Part], folder: Path, request: Request) -> None:
+    """Files with unlike names and unlike columns are several layers, not parts of one."""
+    names = sorted({_layer_of(part.path, folder) for part in parts})
+    words = {re.sub(r"(?s)[\d=].*", "", name) for name in names}
+    if len(words) > 1 and len({frozenset(part.schema.names) for part in parts}) > 1:
+        replace(request, layer=None).choose_layer(names)
+
+
+def _layer_of(part: Path, folder: Path) -> str:
+    return Path(part.relative_to(folder).parts[0]).stem
 
 
 @contextmanager

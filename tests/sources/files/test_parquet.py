@@ -64,6 +64,14 @@ def test_parts_that_make_no_one_layer_are_refused(tmp_path, spoil, message):
         read(tmp_path)
 
 
+def test_unrelated_files_in_a_folder_are_several_layers(tmp_path):
+    part(tmp_path, "roads.parquet", lanes=[2])
+    part(tmp_path, "rivers/part-0.parquet", depth=[1])
+    with pytest.raises(CheckError, match=r"several layers.*rivers, roads"):
+        read(tmp_path)
+    assert read(tmp_path, layer="rivers").column_names == ["depth", "geometry"]
+
+
 def test_a_part_that_arrives_during_the_reading_is_noticed(tmp_path):
     part(tmp_path, "a.parquet")
     batches = open_source(tmp_path).batches()

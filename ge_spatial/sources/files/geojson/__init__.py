@@ -25,6 +25,8 @@ from ge_spatial.sources.files.geojson.values import Kind, kinds_of, texts, type_
 from ge_spatial.sources.files.places import cut_short
 from ge_spatial.sources.files.request import Request
 
+MOST_FIELDS = 10_000
+_BATCH_CELLS = 4_000_000
 _STOCK_NAMES = ("", "OGRGeoJSON", "sql_statement", "SELECT")
 
 
@@ -34,6 +36,11 @@ def open_geojson(path: Path, request: Request) -> Source:
     try:
         for features, members in on_threads(_parse, document.stretches()):
             layer.add(features, members)
+            if len(layer.kinds) > MOST_FIELDS:
+                raise CheckError(
+                    f"{request.origin} has over {MOST_FIELDS:,} different properties, which is the "
+                    "limit. Export the ones that matter, or nest the rest in one."
+                )
     except ValueError as error:
         raise cut_short(request.origin, f"it is not valid JSON ({error})") from error
     fields = {name: type_for(kinds) for name, kinds in layer.kinds.items()}
@@ -107,19 +114,26 @@ class _Layer:
         return request.wants("id") or not self._ids_are_numbers
 
     def batches(self, schema: pa.Schema, with_id: bool) -> Iterator[pa.RecordBatch]:
-        for features, members in zip(self._features, self._members, strict=True):
-            columns = dict(_columns(members, features.num_rows))
+        for features, members, start in self._slices(_BATCH_CELLS // len(schema)):
+            columns = dict(_columns(members, start, features.num_rows))
             columns |= {"id": features["id"]} if with_id else {}
             columns[schema.names[-1]] = features["wkb"]
             nothing = pa.nulls(features.num_rows)
             arrays = [columns.get(field.name, nothing).cast(field.type) for field in schema]
             yield pa.record_batch(arrays, schema=schema)
 
+    def _slices(self, step: int) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch, int]]:
+        """Rare tags take little room in the file, and a whole column each in a batch."""
+        for features, members in zip(self._features, self._members, strict=True):
+            for start in range(0, features.num_rows, step):
+                first, last = np.searchsorted(members["row"].to_numpy(), [start, start + step])
+                yield features.slice(start, step), members[first:last], start
 
-def _columns(members: pa.RecordBatch, rows: int) -> Iterator[tuple[str, pa.Array]]:
+
+def _columns(members: pa.RecordBatch, start: int, rows: int) -> Iterator[tuple[str, pa.Array]]:
     keys, filled = members["key"], np.flatnonzero(members["kind"].to_numpy())
     places: Array = np.full((len(keys.dictionary), rows), -1, np.int32)
-    places[keys.indices.to_numpy()[filled], members["row"].to_numpy()[filled]] = filled
+    places[keys.indices.to_numpy()[filled], members["row"].to_numpy()[filled] - start] = filled
     for name, own in zip(keys.dictionary.to_pylist(), places, strict=True):
         yield name, members["value"].take(pa.array(own, mask=own < 0))
 

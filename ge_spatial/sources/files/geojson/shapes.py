@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from ge_spatial.core.fields.arrays import Array, frozen, text_from
 from ge_spatial.core.compiling import kernel, step
+from ge_spatial.core.fields.arrays import Array, frozen, text_from
 from ge_spatial.sources.files.geojson.syntax import (
     CLOSE_LIST,
     COMMA,
@@ -128,12 +128,12 @@ def _coordinates(
 def _describe(data: Array, at: int) -> tuple[int, int]:
     """A geometry's WKB code and where its list starts. The code is 0 if it lacks either."""
     code, coordinates, geometries = 0, 0, 0
-    at, first = at + 1 if data[at] == OPEN_OBJECT else -1, np.bool_(True)
+    at = at + 1 if data[at] == OPEN_OBJECT else -1
     while at >= 0:
-        key, key_end, value = next_member(data, at, first)
+        key, key_end, value = next_member(data, at)
         if key == key_end or value < 0:
             break
-        name, first = word(data, key, key_end), False
+        name = word(data, key, key_end)
         if name == COORDINATES and 0 < code < _COLLECTION:
             coordinates = value
             break
@@ -148,7 +148,6 @@ def _describe(data: Array, at: int) -> tuple[int, int]:
 @step
 def _geometry(
     data: Array,
-    at: int,
     width: int,
     out: Array,
     text: tuple[Array, Array, Array],
@@ -157,7 +156,7 @@ def _geometry(
     parents: Array,
 ) -> bool:
     """`parents` holds, for each open collection: its count's place, the count, and what is next."""
-    level = -1
+    at, level = int(np.int64(0)), -1
     while True:
         code, body = _describe(data, at)
         if not code or level + 1 == _MOST_NESTED:
@@ -204,9 +203,9 @@ def _write(
         width, state[_WIDEST], readable = 0, 2, True
         while len(own) and readable and width < state[_WIDEST]:  # again, if a Z or M turned up
             width, state[_WRITTEN], state[_NUMBERS] = state[_WIDEST], offsets[row], count
-            readable = _geometry(own, np.int64(0), width, out, text, state, lists, parents)
+            readable = _geometry(own, width, out, text, state, lists, parents)
         if not readable:
-            written = _put_header(out, offsets[row], np.int64(_NO_TYPE))
+            written = _put_header(out, offsets[row], _NO_TYPE)
             for byte in own:
                 out[written] = byte
                 written += byte > SPACE

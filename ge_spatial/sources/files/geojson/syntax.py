@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.compiling import kernel, step
+from ge_spatial.core.fields.arrays import Array
 
 SHORT, WRONG, NOT_A_FEATURE = -1, -2, -3
 QUOTE, COMMA, COLON, BACKSLASH, SPACE = b'",:\\ '
@@ -72,12 +72,12 @@ def past_value(data: Array, at: int) -> int:
 
 
 @step
-def next_member(data: Array, at: int, first: bool) -> tuple[int, int, int]:
+def next_member(data: Array, at: int) -> tuple[int, int, int]:
     """After an object's brace or a value: where the next key starts and ends, and its value starts.
 
     At the end of the object, the key is empty and all three are the position after the brace.
     """
-    at = past_space(data, at)
+    first, at = data[at - 1] == OPEN_OBJECT, past_space(data, at)
     if at < len(data) and data[at] == CLOSE_OBJECT:
         return at + 1, at + 1, at + 1
     if at < len(data) and not first:
@@ -98,25 +98,25 @@ def next_member(data: Array, at: int, first: bool) -> tuple[int, int, int]:
 @kernel
 def find_features(data: Array) -> tuple[int, bool]:
     """Just inside the first object's list of features; or else past the object, and False."""
-    at, first = past_space(data, np.int64(0)) + 1, np.bool_(True)
+    at = past_space(data, 0) + 1
     while at >= 0:
-        key, key_end, at = next_member(data, at, first)
+        key, key_end, at = next_member(data, at)
         if key == key_end or at < 0:
             break
         if word(data, key, key_end) == _FEATURES and data[at] == OPEN_LIST:
             return at + 1, True
-        at, first = past_value(data, at), False
+        at = past_value(data, at)
     return at, False
 
 
 @step
 def _add_properties(data: Array, at: int, row: int, members: Array, count: int) -> tuple[int, int]:
-    at, first = at + 1, np.bool_(True)
+    at += 1
     while at >= 0:
-        key, key_end, value = next_member(data, at, first)
+        key, key_end, value = next_member(data, at)
         if key == key_end or value < 0:
             return value, count
-        at, first = past_value(data, value), False
+        at = past_value(data, value)
         members[count, 0] = row
         members[count, 1], members[count, 2] = key, key_end
         members[count, 3], members[count, 4] = value, at
@@ -128,16 +128,16 @@ def _add_properties(data: Array, at: int, row: int, members: Array, count: int) 
 def _add_feature(
     data: Array, start: int, row: int, features: Array, members: Array, count: int
 ) -> tuple[int, int]:
-    at, first, recognised, bare = start + 1, np.bool_(True), False, False
+    at, recognised, bare = start + 1, False, False
     while at >= 0:
-        key, key_end, value = next_member(data, at, first)
+        key, key_end, value = next_member(data, at)
         if value < 0:
             return value, count
         if key == key_end:
             if bare and not recognised:
                 features[row, 0], features[row, 1] = start, value
             return value if recognised or bare else NOT_A_FEATURE, count
-        name, first = word(data, key, key_end), False
+        name = word(data, key, key_end)
         if name == _PROPERTIES and data[value] == OPEN_OBJECT:
             at, count = _add_properties(data, value, row, members, count)
         else:
@@ -159,7 +159,7 @@ def split(data: Array, features: Array, members: Array) -> tuple[int, int, int, 
     A row of `members` gets a property's feature, and where its key and value start and end.
     Returns the bytes used, the rows of each, and why it stopped (0 at the bracket).
     """
-    at, rows, count = np.int64(0), np.int64(0), np.int64(0)
+    at = rows = count = int(np.int64(0))  # a literal would have each step compiled twice
     while True:
         at = past_space(data, at)
         if at == len(data):

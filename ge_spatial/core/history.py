@@ -91,7 +91,7 @@ def ceiling(counts: Sequence[float]) -> float:
         return 0
     habit = runner_up(counts)
     logs = np.log(np.minimum(counts, habit) + 2)
-    return max(2 * habit, math.exp(logs.mean() + 3 * logs.std(ddof=1)) - 2)
+    return max(2 * habit, math.exp(logs.mean() + (3 + 4 / len(logs)) * logs.std(ddof=1)) - 2)
 
 
 def jitter(series: Sequence[float], lag: int = 1) -> float:

@@ -139,15 +139,15 @@ def _without_zeros(missing: Features, keys: Labels | None) -> str:
 def _usual_drops(history: History, before: int) -> list[float]:
     """The unexplained drops of past deliveries, scaled to today's layer."""
     rates = history.rates(lambda entry: entry.series.get("unexplained"))
-    return [rate * before for rate in rates] if history.settled else []
+    return [rate * before for rate in rates]
 
 
 def _usual_limit(delivery: Delivery, before: int) -> float:
     drops, gap = _usual_drops(delivery.history, before), delivery.history.gap
-    if not drops:
-        return 0 if delivery.retirements is not None else 0.025 * before + 4
-    usual = float(np.mean(drops[-WINDOW:]))
-    return max(3 * usual * gap + 4, ceiling(drops) + (gap - 1) * float(np.mean(drops)))
+    meanwhile = (gap - 1) * float(np.mean(drops or [0]))
+    if not drops or not delivery.history.settled:
+        return 0 if delivery.retirements is not None else 0.025 * before + 4 + meanwhile
+    return max(3 * float(np.mean(drops[-WINDOW:])) * gap + 4, ceiling(drops) + meanwhile)
 
 
 def _lost_meanwhile(history: History, lost: int, before: int) -> int:

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from statistics import median
 
 from ge_spatial.core.delivery import Delivery
-from ge_spatial.core.history import WINDOW
+from ge_spatial.core.history import MEMORY, WINDOW
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.verdict import Code, Observation, Pending
 from ge_spatial.core.wording import counted
@@ -40,8 +40,9 @@ class ExpectSourceToKeepChanging(SpatialExpectation):
             return
         still = _unchanged(delivery)
         running = len(list(takewhile(bool, reversed(still))))
-        earlier = still[: len(still) - running][-WINDOW:]
-        limit = _usual_pause(earlier) if self.max_unchanged is None else self.max_unchanged
+        remembered = still[: len(still) - running][-MEMORY:]
+        earlier = remembered[-WINDOW:]
+        limit = _usual_pause(remembered) if self.max_unchanged is None else self.max_unchanged
         yield Gauge(
             label="Deliveries running with no change",
             value=running,
@@ -82,7 +83,8 @@ def _usual_pause(unchanged: list[bool]) -> int | None:
     """None for a layer that has never been seen to change."""
     if all(unchanged):
         return None
-    chance, pause = (sum(unchanged) + 1) / (len(unchanged) + 2), 2
+    chance = max((sum(past) + 1) / (len(past) + 2) for past in (unchanged, unchanged[-WINDOW:]))
+    pause = 2
     while chance ** (pause + 1) >= UNLIKELY:
         pause += 1
     return pause

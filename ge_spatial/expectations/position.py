@@ -16,6 +16,7 @@ from ge_spatial.core.history import ENOUGH, ceiling, facts, runner_up
 from ge_spatial.core.labels import Mask
 from ge_spatial.core.profile import Position, Spread
 from ge_spatial.core.record import Gauge
+from ge_spatial.core.translation import translation
 from ge_spatial.core.verdict import Code, Fact, Observation, labelled
 from ge_spatial.core.wording import agree, counted, length, percent
 from ge_spatial.expectations.crs import MOVEMENT, UNMATCHED, ExpectCrsToBeRight, swap_would_mend
@@ -77,6 +78,8 @@ class ExpectCentroidToBeStable(SpatialExpectation):
             yield from _judge_strays(delivery, home, strays)
         else:
             yield from delivery.needs_history(1, STRAY_FEATURES)
+            if delivery.feed and spread:
+                yield Fact("strays", _strays(delivery, spread).total)
 
     def _centre(self, delivery: Delivery, spread: Spread) -> Iterator[Observation]:
         profile, crs = delivery.profile, delivery.measurement.crs
@@ -132,6 +135,14 @@ class ExpectCentroidToBeStable(SpatialExpectation):
                 f"{counts.moved:,} of {counted(retained)} moved {_way(delivery, moved)}. Ask the "
                 "supplier about a change of datum, projection or geocoder.",
                 moved,
+            )
+        elif step := _shift_without_ids(delivery, changes):
+            yield FEATURES_SHIFTED(
+                f"{counted(counts.dropped)} moved {_together(*step, delivery.profile.unit)}, too "
+                "far to be matched without ids. Ask the supplier about a change of datum or "
+                "projection.",
+                changes.added,
+                explains=(*MOVEMENT, *UNMATCHED),
             )
         elif share > limit:
             yield FEATURES_MOVED(
@@ -189,8 +200,24 @@ def _way(delivery: Delivery, moved: Features) -> str:
     east, north = np.nanmedian(delivery.measurement.crs.offsets(*ends), axis=1)
     if not math.hypot(east, north) > 0.7 * typical:
         return f"in all directions, typically by {far}"
+    return _together(east, north, profile.unit)
+
+
+def _together(east: float, north: float, unit: str) -> str:
     heading = COMPASS[round(math.atan2(east, north) / (math.pi / 4)) % 8]
-    return f"together, about {far} to the {heading}"
+    return f"together, about {length(math.hypot(east, north), unit)} to the {heading}"
+
+
+def _shift_without_ids(delivery: Delivery, changes: Changes) -> tuple[float, float] | None:
+    counts, before = changes.counts, delivery.before
+    same_crs = before is not None and before.crs == delivery.profile.crs
+    if (
+        counts.matched_by == "id"
+        or not same_crs
+        or min(counts.dropped, counts.added) < counts.retained
+    ):
+        return None
+    return translation(changes.dropped, changes.added, delivery.measurement.crs)
 
 
 def _reach(crs: Crs, home: Spread) -> float:
@@ -251,7 +278,8 @@ def _usual_strays(delivery: Delivery) -> float:
         for run in delivery.history.recent
         for count in facts(run, "strays")
     ]
-    return max(ceiling(counts), 3 * float(np.mean(counts)) + 4) if runner_up(counts) else 0
+    habit = runner_up(counts) or (counts and not delivery.history.settled and counts[0])
+    return max(ceiling(counts), 3 * float(np.mean(counts)) + 4) if habit else 0
 
 
 def _centres(delivery: Delivery) -> list[Position]:

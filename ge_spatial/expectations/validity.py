@@ -6,11 +6,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.verdict import Code, Faults, Observation
 from ge_spatial.core.wording import agree, counted, listed, percent
+from ge_spatial.expectations.crs import UNMATCHED
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
 
 INVALID_GEOMETRY = Code(
@@ -85,12 +87,20 @@ class ExpectGeometryToBePresent(SpatialExpectation):
             )
         elif rise > min(limit, floor if before else 1) + 1e-9:
             was = f", against {before.rows - before.shapes:,} before" if before else ""
-            yield GEOMETRY_MISSING(
+            yield _missing(delivery, rise * now.rows)(
                 f"{missing.total:,} of {counted(now.rows)} {agree(missing.total, 'has', 'have')} "
                 f"no geometry{was}. Ask the supplier whether a join or geocoding step failed.",
                 missing,
                 level="fail" if before and rise > floor + 1e-9 else "warn",
             )
+
+
+def _missing(delivery: Delivery, more: float) -> Code:
+    """Without ids, a feature that loses its geometry may seem to have been dropped."""
+    counts = delivery.changes.counts if delivery.changes else None
+    if counts and counts.matched_by == "proximity" and more > counts.unexplained / 2 > 0:
+        return replace(GEOMETRY_MISSING, rank=59, explains=("bulk_change", *UNMATCHED))
+    return GEOMETRY_MISSING
 
 
 def _describe(faults: Faults) -> str:

@@ -151,7 +151,7 @@ class ExpectRowCountToBeStable(SpatialExpectation):
 def _usual_gain(delivery: Delivery, rows: int) -> float:
     history = delivery.history
     gains = [rate * rows for rate in history.rates(_gained)] or [0]
-    most = max(GAIN * rows, ceiling(gains), 4) + (history.gap - 1) * float(np.mean(gains))
+    most = max(GAIN * rows, ceiling(gains), 4) + 2 * (history.gap - 1) * float(np.mean(gains))
     return most / max(rows, 1)
 
 

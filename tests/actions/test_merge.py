@@ -17,7 +17,6 @@ import shapely
 import ge_spatial as gs
 from ge_spatial.plugin.results import inspections
 from tests.postgres import PASSWORD, ogr2ogr, sql
-from tests.shared_data import HISTORIES, needs_shared_data, unpack_history
 from tests.support import Layer, cli, parcels
 
 NOTHING = {"added": [], "changed": [], "revived": [], "withdrawn": []}

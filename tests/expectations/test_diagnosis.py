@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from tests.expectations.histories import History, reshaped, week, weeks
+from tests.expectations.histories import History, pings, reshaped, week, weeks
 from tests.support import bow_tie, parcels
 
 TODAY = week(5)
@@ -148,3 +148,17 @@ def test_a_new_fault_is_told_before_old_ones():
     run = layer.deliver(reshaped(old, [150], lambda shapes: shapes.map(bow_tie)))
     assert (run.diagnosis.code, run.findings[0].ids) == ("invalid_geometry", ["P-0150", "P-0005"])
     assert "1 of them new" in run.diagnosis.message
+
+
+def test_with_no_ids_and_no_fields_a_shift_is_told_from_another_layer():
+    points = pings(300, 0)[["geometry"]].to_crs(25832)
+    layer = History().after(points)
+    run = layer.would(points[3:].set_geometry(points[3:].translate(30, 30)))
+    assert [finding.explained_by for finding in run.findings] == [None, "features_shifted"]
+    assert "about 42.4 m to the north-east" in run.diagnosis.message
+    other = layer.would(pings(300, 1)[["geometry"]].to_crs(25832))
+    assert other.diagnosis.code == "mass_withdrawal"
+    assert (
+        layer.would(reshaped(points, range(90), lambda _: None)).diagnosis.code
+        == "geometry_missing"
+    )

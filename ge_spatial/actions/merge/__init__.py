@@ -29,7 +29,7 @@ class MergeAction(SpatialAction):
     """The database's URL, or a ${VARIABLE} that holds it."""
     table: str
     """As "table" or "schema.table". It is created on first use."""
-    zooms: list[int] = []  # noqa: RUF012
+    zooms: list[int] = []
     """The zoom levels to list dirty tiles for."""
     changes: str | None = None
     """A file for the change feed, as JSON."""

@@ -81,7 +81,7 @@ class Offer:
                 take(self._with_repairs(batch.filter(wanted), keys[wanted]), keys[wanted])
 
         again = scan(self.source, *self._checked, each_batch=pick).profile
-        if not again.content_digest == self.profile.content_digest == self._content:
+        if again.content_digest != self._content:
             raise refusal(f"{self.source.origin} has changed since it was checked. Run again.")
 
     def _places(self, rows: Mask | Places) -> Places:

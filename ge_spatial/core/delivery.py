@@ -88,7 +88,7 @@ class Delivery:
 
         def among(past: Keys) -> NDArray[np.bool_]:
             seen = past.get(code.name, np.empty(0, np.uint64))
-            return np.any([np.isin(key, seen) for key in keys], axis=0)
+            return np.asarray(np.any([np.isin(key, seen) for key in keys], axis=0))
 
         known = among(self.history.known)
         new = ~among(self.history.inherited)

@@ -90,7 +90,7 @@ def _positions(table: pa.Table, crs: Crs, x: str, y: str) -> list[Position | Non
 
 def _placed(points: NDArray[np.float64], crs: Crs) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):
-        return np.round(np.column_stack(crs.positions(points[:, 0], points[:, 1])), DECIMALS)
+        return np.column_stack(crs.positions(points[:, 0], points[:, 1])).round(DECIMALS)
 
 
 def _shapes(table: pa.Table, crs: Crs) -> list[dict[str, Any] | None]:

@@ -48,8 +48,8 @@ def offsets(lon0: Floats, lat0: Floats, lon1: Floats, lat1: Floats) -> tuple[Flo
     east, north = dlon * across, dlat * along
     far = np.flatnonzero((np.abs(dlon) > _NEARBY) | (np.abs(dlat) > _NEARBY))
     if len(far):
-        ends = (degrees[far] for degrees in (lon0, lat0, lon1, lat1))
-        azimuth, _, distance = _EARTH.inv(*map(as_sequence, ends))
+        x0, y0, x1, y1 = (as_sequence(degrees[far]) for degrees in (lon0, lat0, lon1, lat1))
+        azimuth, _, distance = _EARTH.inv(x0, y0, x1, y1)
         heading = np.radians(azimuth)
         east[far], north[far] = distance * np.sin(heading), distance * np.cos(heading)
     return east, north

@@ -49,7 +49,7 @@ class Lookup:
     def __init__(self, labels: Labels) -> None:
         bits = (len(labels) * 3 // 2 + 1).bit_length()
         slots = np.full(1 << bits, -1, np.int32)
-        self._table = np.require(labels, requirements="CW"), slots, np.uint64(64 - bits)
+        self._table = np.require(labels, requirements=["C", "W"]), slots, np.uint64(64 - bits)
         again = np.zeros(len(labels), np.bool_)
         _fill(*self._table, again)
         self.repeats = labels[again]
@@ -58,7 +58,9 @@ class Lookup:
     def find(self, wanted: Labels) -> Places:
         """For each wanted label, the first place that has it, or -1."""
         found = np.empty(len(wanted), np.int32)
-        _find(*self._table, not len(self.repeats), np.require(wanted, requirements="CW"), found)
+        _find(
+            *self._table, not len(self.repeats), np.require(wanted, requirements=["C", "W"]), found
+        )
         return found
 
 

@@ -24,10 +24,8 @@ def found_by_place(
     A point stands for only one point of the register, and a polygon for only one polygon, so that
     a neighbour does not hide what is missing. Lines are split differently by everyone.
     """
-    found, placed = (
-        np.zeros(len(spots), np.bool_),
-        np.flatnonzero(shapely.get_num_coordinates(spots)),
-    )
+    found = np.zeros(len(spots), np.bool_)
+    placed = np.flatnonzero(shapely.get_num_coordinates(spots))
     if not len(placed) or not len(shapes):
         return found
     radius = 1.1 * reach(scales(crs, shapely.get_coordinates(spots)), distance).max()
@@ -35,7 +33,8 @@ def found_by_place(
     if not len(spot):
         return found
     away = between(spots[placed[spot]], shapes[shape], crs)
-    spot, shape, away = (each[away <= distance] for each in (placed[spot], shape, away))
+    near = away <= distance
+    spot, shape, away = placed[spot[near]], shape[near], away[near]
     single = (dimensions[spot] == shapely.get_dimensions(shapes)[shape]) & (dimensions[spot] != 1)
     found[spot[~single]] = True
     taken = np.zeros(len(shapes), np.bool_)

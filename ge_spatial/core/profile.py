@@ -115,7 +115,7 @@ class Profile(GeometryProfile):
     repeated_ids: int
     """Surplus rows: an id on three rows counts two."""
     repeated_rows: int
-    """Surplus rows that equal another in shape and in every tracked field."""
+    """Surplus rows that have a shape, and equal another in it and in every tracked field."""
     content_digest: str
     """Equal for equal features, in any row order."""
     sample: float | None

@@ -130,7 +130,7 @@ class Snapshot:
     def pick(self, places: Places, columns: list[str]) -> Iterator[tuple[Places, pa.RecordBatch]]:
         """Ascending `places` and their rows, piece by piece."""
         edges = np.searchsorted(places, self._starts)
-        for number in np.flatnonzero(np.diff(edges)):
+        for number in np.flatnonzero(np.diff(edges)).tolist():
             here = places[edges[number] : edges[number + 1]]
             piece = self._pieces[number].select(columns)
             whole = len(here) == piece.num_rows

@@ -41,7 +41,7 @@ def translation(dropped: Features, added: Features, crs: Crs) -> tuple[float, fl
 
 def _points(features: Features) -> Floats:
     points = np.column_stack([features.column("x"), features.column("y")])
-    return points[np.isfinite(points).all(axis=1)]
+    return np.asarray(points[np.isfinite(points).all(axis=1)])
 
 
 def _outermost(points: Floats) -> Floats:

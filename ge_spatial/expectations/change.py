@@ -121,7 +121,7 @@ def _rounded(changes: Changes) -> Mask:
     changed, movement = changes.changed, changes.movement
     with np.errstate(invalid="ignore"):
         growth = changed.column("size") - changed.column("old_size")
-        nudged = changed.column("reshaped") & ~changed.column("moved") & (np.abs(growth) < 2)
+        nudged: Mask = changed.column("reshaped") & ~changed.column("moved") & (np.abs(growth) < 2)
     nudged &= changed.column("vertices") == changed.column("old_vertices")
     # A new height moves nothing in the plane.
     nudged &= (changed.column("distance") > 0) | (growth != 0)

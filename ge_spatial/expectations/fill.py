@@ -206,7 +206,9 @@ def _dilution(delivery: Delivery, name: str, old: FieldProfile, new: FieldProfil
 
 def _lacking(delivery: Delivery, name: str) -> Features | None:
     change = delivery.changes.fills.get(name) if delivery.changes else None
-    return change and joined(
+    if change is None:
+        return None
+    return joined(
         change.lost.with_reasons("lost its value"),
         change.added_without.with_reasons("new, with no value"),
     )

@@ -92,7 +92,7 @@ def _default_name(batch: Any, source: Source, column: str, condition: object) ->
     if isinstance(batch.data_asset, LayerAsset):
         saved = saved_arguments(batch.data_asset)
         name = saved.get("name", source.name)
-        implied.append(saved.get("column"))
+        implied.append(saved.get("column", DEFAULT_COLUMN))
     if column not in implied:
         name += f".{column}"
     if isinstance(condition, PassThroughCondition):
@@ -183,7 +183,7 @@ def _open_sql(
 ) -> Source:
     from ge_spatial.sources.database import open_selectable
 
-    records = _applying(domain["row_condition"], lambda: engine.get_domain_records(domain))
+    records: Any = _applying(domain["row_condition"], lambda: engine.get_domain_records(domain))
     return open_selectable(
         engine.engine,
         get_sqlalchemy_selectable(records),

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import great_expectations as gx
 from great_expectations.data_context import AbstractDataContext
@@ -39,7 +40,7 @@ def recording_in(project: AbstractDataContext, *, scratch: bool) -> Iterator[Abs
         name = context.validation_results_store_name or ""
         ours, theirs = ValidationResultsStore(store_name=name), context.stores[name]
         ours._store_backend = project.validation_results_store.store_backend
-        bars = context.variables.progress_bars
+        bars: Any = context.variables.progress_bars
         context._stores[name] = ours
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         try:

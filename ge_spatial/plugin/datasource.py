@@ -58,8 +58,8 @@ def add_layer(
         name, shown = name or location.name, location.origin
     else:
         shown = without_password(str(location)) if has_password(str(location)) else str(location)
-    saved = {"location": shown, "layer": layer, "column": column, "name": name}
-    saved = {key: value for key, value in {**saved, "wanted": list(wanted)}.items() if value}
+    given = {"location": shown, "layer": layer, "column": column, "name": name, "wanted": [*wanted]}
+    saved = {key: value for key, value in given.items() if value}
     if DATASOURCE_NAME not in context.data_sources.all():
         context.data_sources.add_pandas(DATASOURCE_NAME)
     datasource: Any = context.data_sources.get(DATASOURCE_NAME)
@@ -167,7 +167,7 @@ def _as_layer(stock: Any, saved: dict[str, Any]) -> LayerAsset:
     return asset
 
 
-@wrapt.patch_function_wrapper(DataFrameAsset, "build_batch_request")  # type: ignore[untyped-decorator]
+@wrapt.patch_function_wrapper(DataFrameAsset, "build_batch_request")
 def _revive(build: Any, asset: Any, args: Any, kwargs: Any) -> Any:
     if saved := saved_arguments(asset):
         build = _as_layer(asset, saved).build_batch_request

@@ -38,7 +38,7 @@ class Session:
         if needs not in self._needs:
             self._needs.append(needs)
 
-    def inspection(self, needs: Needs, engine: ExecutionEngine) -> Inspection:
+    def inspection(self, needs: Needs, engine: ExecutionEngine[Any]) -> Inspection:
         batch = self._open(needs, engine)
         if isinstance(batch, CheckError):
             raise batch
@@ -59,7 +59,7 @@ class Session:
             raise found
         return found
 
-    def _open(self, needs: Needs, engine: ExecutionEngine) -> OpenedBatch | CheckError:
+    def _open(self, needs: Needs, engine: ExecutionEngine[Any]) -> OpenedBatch | CheckError:
         asked = (needs.column, repr(needs.domain))
         if asked not in self._opened:
             ids = [name for each in self._needs for name in each.settings.get("id_columns", ())]
@@ -71,7 +71,7 @@ class Session:
                 self._opened[asked] = error
         return self._opened[asked]
 
-    def _layer(self, needs: Needs, engine: ExecutionEngine) -> tuple[str, str]:
+    def _layer(self, needs: Needs, engine: ExecutionEngine[Any]) -> tuple[str, str]:
         """Two names for one column, such as the default and its own, are one layer."""
         batch = self._open(needs, engine)
         return ("" if isinstance(batch, CheckError) else batch.source.geometry, repr(needs.domain))

@@ -41,7 +41,7 @@ class LinkedValidation:
 
     def __init__(self, renderer: Any, templates: Templates, context: AbstractDataContext) -> None:
         self._renderer, self._templates = renderer, templates
-        self._suites = {key.name for key in context.expectations_store.list_keys()}
+        self._suites = {".".join(key.to_tuple()) for key in context.expectations_store.list_keys()}
 
     def render(self, validation: ExpectationSuiteValidationResult) -> Any:
         page = self._renderer.render(validation)
@@ -56,7 +56,7 @@ class LinkedValidation:
         return page
 
 
-class RememberedResults(wrapt.ObjectProxy):  # type: ignore[misc]
+class RememberedResults(wrapt.ObjectProxy):  # type: ignore[type-arg]
     """The context as GX's index builder sees it.
 
     That loads every result ever stored, each time, for the little that the index shows of them.

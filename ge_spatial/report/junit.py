@@ -39,7 +39,7 @@ def junit(deliveries: Sequence[Checked], fail_on: Level, stopped: str | None = N
     for element in (root, *root):
         element.attrib |= {name: str(len(element.findall(path))) for name, path in _TALLIES.items()}
     indent(root)
-    return tostring(root, encoding="utf-8", xml_declaration=True).decode()
+    return str(tostring(root, encoding="utf-8", xml_declaration=True), "utf-8")
 
 
 def _case(suite: Element, run: Run, check: Check, fail_on: Level) -> None:

@@ -99,7 +99,8 @@ def _all_shapes(values: pd.Series) -> bool:
 def _shapes(values: pd.Series) -> pa.Array:
     shapes = np.asarray(values.array)
     with np.errstate(invalid="ignore"):
-        wkb = shapely.to_wkb(np.where(shapely.is_geometry(shapes), shapes, None), flavor="iso")
+        shapes = np.where(shapely.is_geometry(shapes), shapes, np.array(None))
+        wkb = shapely.to_wkb(shapes, flavor="iso")
     return pa.array(wkb, pa.large_binary())
 
 

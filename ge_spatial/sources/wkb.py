@@ -112,7 +112,7 @@ def _from_hex(text: pa.Array) -> pa.Array:
     digits = pc.replace_substring_regex(text, r"^(\\x|0x)", "").fill_null("")
     offsets, data = _buffers(digits)
     nibbles = _NIBBLES[data[: offsets[-1]]]
-    return _binary(offsets // 2, nibbles[::2] << 4 | nibbles[1::2])
+    return _binary(offsets // 2, nibbles[::2] << np.uint8(4) | nibbles[1::2])
 
 
 def _from_ewkt(text: pa.Array) -> pa.Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -143,10 +144,8 @@ def _standard() -> list[Draft]:
 def _saved(project: AbstractDataContext) -> dict[str, Any]:
     """For each suite, a function that reads it as it is stored. GX would drop unknown types."""
     backend = project.expectations_store.store_backend
-    return {
-        key.name: lambda key=key: backend.get(key.to_tuple())
-        for key in project.expectations_store.list_keys()
-    }
+    keys = [key.to_tuple() for key in project.expectations_store.list_keys()]
+    return {".".join(key): partial(backend.get, key) for key in keys}
 
 
 def _drafts(text: bytes | str, what: str) -> list[Draft]:

@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from great_expectations.data_context.types.resource_identifiers import ExpectationSuiteIdentifier
 from ruamel.yaml import YAML
 
 from ge_spatial.core.audit import ThresholdChange
@@ -108,18 +109,14 @@ def _write_checkpoint(path: Path, proposals: Sequence[Proposal]) -> None:
 
 def _write_saved_suite(name: str, proposals: Sequence[Proposal], project: Project) -> None:
     context = open_project(project) if exists(project) else None
-    keys = (
-        [key for key in context.expectations_store.list_keys() if key.name == name]
-        if context
-        else []
-    )
-    if context is None or not keys:
+    key = ExpectationSuiteIdentifier(name).to_tuple()
+    if context is None or not context.expectations_store.store_backend.has_key(key):
         raise CheckError(
             f"The project has no suite {name!r}. Give the name of one, or a checkpoint file that "
             "ends in .yml."
         )
     # As it is stored: loading it as a suite would drop the expectations of other plugins.
-    backend, key = context.expectations_store.store_backend, keys[0].to_tuple()
+    backend = context.expectations_store.store_backend
     suite = json.loads(backend.get(key))
     _set(suite["expectations"], proposals, add=False)
     backend.set(key, json.dumps(suite, indent=2, sort_keys=True))

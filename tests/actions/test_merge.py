@@ -214,7 +214,8 @@ def test_fields_are_added_and_widened_but_not_removed_or_retyped(url):
     layer.merge(frame)
     sql(
         url,
-        "ALTER TABLE plots RENAME valid_to TO theirs; ALTER TABLE plots RENAME valid_to_ TO valid_to",
+        "ALTER TABLE plots RENAME valid_to TO theirs; "
+        "ALTER TABLE plots RENAME valid_to_ TO valid_to",
     )
     frame = frame.rename(columns={"valid_to": "theirs"}).assign(floors=2.0, use=None, built=np.nan)
     frame["day"] = pd.Timestamp("2024-03-01", tz="UTC")

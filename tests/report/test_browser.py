@@ -138,7 +138,8 @@ def test_a_row_zooms_to_its_feature_and_fault(site, page):
     assert centre(page.locator("#map .halo")) == pytest.approx(centre(outline), abs=3)
     assert centre(outline) == pytest.approx(centre(sheet), abs=3)
     middle = site.broken.envelope.centroid.to_crs(4326)[3]
-    expect(page.locator(".callout")).to_contain_text(f"Fault at {middle.x:.6f}°E, {middle.y:.6f}°N")
+    told = re.search(r"Fault at ([\d.]+)°E, ([\d.]+)°N", page.locator(".callout").inner_text())
+    assert [float(told[1]), float(told[2])] == pytest.approx([middle.x, middle.y], abs=1e-6)
     expect(page.locator(".callout b")).to_have_text(MARKUP)
 
 
@@ -211,7 +212,7 @@ def test_downloads_are_saved_from_a_folder(site, page):
 def test_pages_are_accessible_and_fit_a_phone(site, page, name):
     page.goto(getattr(site, name))
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    found = Axe().run(page).response["violations"]
+    found = Axe().run(page, options={"preload": False}).response["violations"]
     assert [each for each in found if each["impact"] in ("serious", "critical")] == []
     assert page.locator("main img").count() == 0
     page.set_viewport_size({"width": 360, "height": 700})

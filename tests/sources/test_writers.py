@@ -58,7 +58,7 @@ def test_a_geopackage_keeps_values_that_it_has_no_type_for(tmp_path):
             f"SELECT {', '.join(f'[{n}]' for n in values)} FROM a"
         ).fetchone()
     assert json.loads(nested) == {"k": [1, 2]}
-    assert rest == [str(2**63 + 1), "12345678901234567.89", None, 1.5, "2020-01-01T12:00:00Z"]
+    assert rest == [str(2**63 + 1), "12345678901234567.89", None, 1.5, "2020-01-01T12:00:00.000Z"]
 
 
 def test_an_open_ring_loses_its_srid_and_nothing_else(tmp_path):

@@ -54,10 +54,10 @@ def compare(connection: Connection, target: Target, columns: Columns, offer: Off
         pa.schema(f for f in table.schema if f.name not in own), offer.settings, None
     )
     # A place of -1 picks the last item, which is one that no row of the delivery has.
-    shape_a, shape_b, values, set_aside = (
-        np.append(each, np.zeros(1, each.dtype))
-        for each in (offer.shape_a, offer.shape_b, offer.values, offer.set_aside)
+    shape_a, shape_b, values = (
+        np.append(each, np.uint64(0)) for each in (offer.shape_a, offer.shape_b, offer.values)
     )
+    set_aside = np.append(offer.set_aside, False)
 
     def examine(batch: pa.RecordBatch) -> tuple[Labels, int, FieldTally, pa.Table, pa.Table]:
         names, keys = identify([batch.column(name) for name in ids])
@@ -78,7 +78,7 @@ def compare(connection: Connection, target: Target, columns: Columns, offer: Off
     parts += on_threads(examine, table.batches())
     each_keys, lives, tallies, stale, held = zip(*parts, strict=True)
     keys = np.concatenate(each_keys)
-    if bad := np.count_nonzero(keys == 0) + len(repeats(keys[keys != 0])):
+    if bad := int(np.count_nonzero(keys == 0)) + len(repeats(keys[keys != 0])):
         raise refusal(
             f"The table {target.relation.label} has {counted(bad, 'row')} with a null or repeated "
             "id. Mend or delete them, or name another table."

@@ -41,7 +41,7 @@ def refuse_unfit(inspection: Inspection, zooms: Sequence[int], files: Sequence[s
         raise refusal("A merge needs ids. Name the id column (--id, or id_column).")
     keys = delivery.measurement.snapshot.column("key")
     kept = keys if inspection.set_aside is None else keys[~inspection.set_aside]
-    if bad := np.count_nonzero(kept == 0) + len(repeats(keys[keys != 0])):
+    if bad := int(np.count_nonzero(kept == 0)) + len(repeats(keys[keys != 0])):
         raise refusal(
             f"{counted(bad)} {agree(bad, 'has', 'have')} a null or repeated id, and each row of "
             "the table needs its own. Have them mended, or name more id columns."

@@ -76,7 +76,7 @@ class MovementTally:
 
 
 def has_centroid(rows: pa.RecordBatch) -> Mask:
-    return np.logical_and(np.isfinite(column(rows, "x")), np.isfinite(column(rows, "y")))
+    return np.asarray(np.isfinite(column(rows, "x")) & np.isfinite(column(rows, "y")))
 
 
 def measure_moves(

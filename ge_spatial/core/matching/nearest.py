@@ -60,6 +60,6 @@ def _places(points: Points) -> tuple[Points, NDArray[np.intp]]:
     placed = (np.abs(points) < _FARTHEST).all(axis=1)
     points = points[placed]
     hashes, which = np.unique(combine(*points.view(np.uint64).T), return_inverse=True)
-    distinct, labels = np.empty((len(hashes), 3)), np.full(len(placed), len(hashes))
+    distinct, labels = np.empty((len(hashes), 3)), np.full(placed.size, len(hashes))
     distinct[which], labels[placed] = points, which
     return distinct, labels

@@ -98,7 +98,7 @@ class Pairing:
         if self.free[1].all():
             return ~self.free[1]
         old, new = on_threads(lambda side: side.labels(names), self.sides)
-        return np.logical_and(old[self.partners] != new, ~self.free[1])
+        return np.asarray((old[self.partners] != new) & ~self.free[1])
 
     def side_by_side(
         self, work: Callable[[pa.RecordBatch, pa.RecordBatch], R], mask: Mask

@@ -58,7 +58,7 @@ def _slid(by_place: Pairing, marks: tuple[NDArray[np.uint8], ...], movement: Mov
     if math.hypot(movement.median_east, movement.median_north) > 0.99 * movement.median_distance:
         for_sliding += np.count_nonzero(new & ~met)  # its leading edge is on new ground
     against = np.count_nonzero(met & ~left_behind & (marks[1] & np.uint8(Mark.EDITED) > 0))
-    return went if for_sliding > against else went & left_behind
+    return np.asarray(went if for_sliding > against else went & left_behind)
 
 
 def _with_old_id(old: pa.RecordBatch, new: pa.RecordBatch) -> pa.RecordBatch:
@@ -66,4 +66,4 @@ def _with_old_id(old: pa.RecordBatch, new: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _is_named_shape(rows: pa.RecordBatch) -> Mask:
-    return has_shape(rows) & np.not_equal(column(rows, "key"), 0)
+    return has_shape(rows) & column(rows, "key").astype(np.bool_)

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.features import Features
-from ge_spatial.core.labels import ranks, repeats
+from ge_spatial.core.labels import Labels, ranks, repeats
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.scan.lists import Lists
 from ge_spatial.core.scan.measurer import Measured, Measurer, Tally, whole_rows
 from ge_spatial.core.settings import ScanSettings
-from ge_spatial.core.snapshot import Snapshot
+from ge_spatial.core.snapshot import Snapshot, has_shape
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import Spool, on_threads, rebatch
 
@@ -80,7 +80,7 @@ def scan(
 
     snapshot = Snapshot(measurer.header(tally), pieces)
     bad_ids = _bad_ids(snapshot)
-    repeated_rows = len(repeats(snapshot.whole(whole_rows, np.uint64)))
+    repeated_rows = len(repeats(_whole_rows(snapshot)))
     return Measurement(
         profile=measurer.profile(tally, bad_ids.total - tally.null_ids, repeated_rows),
         crs=measurer.crs,
@@ -98,6 +98,11 @@ def _numbered(source: Source) -> Iterator[tuple[int, pa.RecordBatch]]:
     for batch in rebatch(source.batches(), BATCH_ROWS, BATCH_BYTES):
         yield start, batch
         start += batch.num_rows
+
+
+def _whole_rows(snapshot: Snapshot) -> Labels:
+    """Of those with a shape: rows that lost theirs may look alike without being copies."""
+    return snapshot.whole(whole_rows, np.uint64)[snapshot.whole(has_shape, np.bool_)]
 
 
 def _bad_ids(snapshot: Snapshot) -> Features:

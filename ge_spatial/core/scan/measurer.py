@@ -159,7 +159,8 @@ class Measurer:
 
 def whole_rows(piece: pa.RecordBatch) -> Labels:
     """Equal for rows with the same shape and the same tracked fields."""
-    return shape_labels(piece, "shape_b") + column(piece, "values")
+    values: Labels = column(piece, "values")
+    return shape_labels(piece, "shape_b") + values
 
 
 def _shared_with(tracked: list[str], reference: Snapshot | None) -> list[str] | None:

@@ -46,7 +46,7 @@ def errors_by_place(controls: Floats, shapes: Shapes, crs: Crs, search: float) -
     spot, vertex = nearby(vertices, spots, spots, margin)
     control = np.concatenate([np.arange(len(controls)), again])[spot]
     errors = _closest(controls, control, vertices[vertex], owners[vertex], crs)
-    return Errors(*(column[errors.distance <= search] for column in errors))
+    return Errors._make(column[errors.distance <= search] for column in errors)
 
 
 def _closest(controls: Floats, control: Index, vertices: Floats, owners: Index, crs: Crs) -> Errors:

@@ -125,7 +125,7 @@ def spans(starts: Index, stops: Index) -> tuple[Index, Index]:
 def least(groups: Index, values: Floats) -> Index:
     """The place of the least value in each group, in order of group."""
     order = np.lexsort((values, groups))
-    return order[np.diff(groups[order], prepend=-1) != 0]
+    return np.asarray(order[np.diff(groups[order], prepend=-1) != 0])
 
 
 def firsts(labels: Labels) -> Places:

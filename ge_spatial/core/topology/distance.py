@@ -42,7 +42,7 @@ def _between(shapes: Shapes, others: Shapes, middle: Floats, crs: Crs) -> Floats
             moved(s, lambda p, of: scaled(matrices[of], p - middle[of])) for s in (shapes, others)
         )
         ends = shapely.get_coordinates(shapely.shortest_line(*flat))
-        back = np.linalg.inv(matrices)
+        back = np.asarray(np.linalg.inv(matrices), np.float64)
         start, stop = (scaled(back, ends[i::2]) + middle for i in (0, 1))
         return np.hypot(*crs.offsets(*start.T, *stop.T))
 

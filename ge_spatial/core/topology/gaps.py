@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from ge_spatial.core.compiling import kernel
 from ge_spatial.core.crs import Crs
@@ -33,12 +34,14 @@ from ge_spatial.core.topology.edges import closest, nearby, point_labels, rings_
 from ge_spatial.core.topology.ground import greatest_scale, noise, noise_margin, wide_parts, wider
 from ge_spatial.core.topology.seam import settled, unwrapped
 
+Integers = NDArray[np.signedinteger[Any]]
+
 
 class Outline(NamedTuple):
     points: Floats
-    starts: Index
-    ends: Index
-    weights: Index
+    starts: Integers
+    ends: Integers
+    weights: Integers
     """How many more polygons lie on an edge's left than on its right."""
 
 
@@ -66,8 +69,8 @@ def _uncovered(shapes: Shapes, crs: Crs, tolerance: float) -> Shapes:
     astride = bool(seam and x.min() <= snap - seam and x.max() >= seam - snap)
     if astride:
         outline = _twice_round(outline, crs.period)
-    points, starts, ends, weights = _split(_snapped(outline, snap), snap)
-    starts, ends = points[starts], points[ends]
+    points, first, last, weights = _split(_snapped(outline, snap), snap)
+    starts, ends = points[first], points[last]
     lines = shapely.linestrings(np.stack([starts, ends], axis=1))
     faces = shapely.get_parts(shapely.polygonize([shapely.union_all(lines)]))
     if astride:
@@ -101,7 +104,7 @@ def _remainder(gaps: Shapes, covers: Shapes, pairs: Index, crs: Crs, tolerance: 
     margin = noise_margin(crs, gaps)
     cover = grown(local_union(gaps, covers, pairs, margin)[met], margin)
     gaps[met] = wide_parts(threaded(shapely.difference, gaps[met], cover), crs, tolerance)[0]
-    return gaps[shapely.is_geometry(gaps)]
+    return np.asarray(gaps[shapely.is_geometry(gaps)])
 
 
 def _outline(shapes: Shapes) -> Outline:

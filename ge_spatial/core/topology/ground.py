@@ -66,7 +66,7 @@ def reach(matrices: Floats, distance: float) -> Floats:
 
 def centres(shapes: Shapes) -> Floats:
     bounds = shapely.bounds(shapes)
-    return np.asarray(bounds[:, :2] + bounds[:, 2:]) / 2
+    return np.asarray((bounds[:, :2] + bounds[:, 2:]) / 2)
 
 
 def flattened(shapes: Shapes, crs: Crs) -> Shapes:

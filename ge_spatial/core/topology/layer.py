@@ -55,7 +55,7 @@ class Layer:
         families = column(self.features, "family")[self.valid]
         wanted, mixed = families == family, np.flatnonzero(families == Family.COLLECTION)
         wanted[mixed[parts(self.parse(self.valid[mixed]), family - Family.POINT)[1]]] = True
-        return self.valid[wanted]
+        return self.valid[np.flatnonzero(wanted)]
 
     def parse(self, places: Index) -> Shapes:
         """A few shapes, as they are drawn."""

@@ -97,7 +97,7 @@ def find_crossings(shapes: Shapes) -> Crossings:
 
 def _plain(shapes: Shapes) -> Mask:
     mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
-    return np.asarray(shapely.is_simple(np.where(mixed, None, shapes)))
+    return np.asarray(shapely.is_simple(np.where(mixed, np.array(None), shapes)))
 
 
 def _ends(lines: Shapes, owners: Index) -> tuple[Floats, Index]:

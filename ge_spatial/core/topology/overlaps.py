@@ -60,7 +60,8 @@ def find_overlaps(shapes: Shapes, crs: Crs, tolerance: float) -> Overlaps:
         if crowded:
             real = real[np.unique(pairs[0, real], return_index=True)[1]]
         flags = np.full(len(real), crowded)
-        return Overlaps(*pairs[:, real], shared[same[real]], areas[same[real]], flags)
+        polygon, partner = pairs[:, real]
+        return Overlaps(polygon, partner, shared[same[real]], areas[same[real]], flags)
 
     found = [confirmed(search(np.arange(len(shapes)), 0, MOST_PARTNERS, MOST_PARTNERS), False)]
     waiting, first, stop = np.flatnonzero(suspects[boxes.order] > MOST_PARTNERS), 0, 1

@@ -36,7 +36,9 @@ def reprojected(shapes: Shapes, source: Crs, target: Crs, extent: Floats) -> Sha
         ) from None
     shapes = settled(shapes, source.period)
     if source.period and not target.period:
-        shapes = _near(shapes, transformer.transform_bounds(*extent, direction="INVERSE"), source)
+        west, south, east, north = extent
+        box = transformer.transform_bounds(west, south, east, north, direction="INVERSE")
+        shapes = _near(shapes, box, source)
     longest = _LONGEST_EDGE * (
         source.period / 40e6 if source.geographic else source.precision * 1e3
     )
@@ -44,7 +46,8 @@ def reprojected(shapes: Shapes, source: Crs, target: Crs, extent: Floats) -> Sha
     shapes = shapes.copy()
     shapes[long] = shapely.segmentize(shapes[long], longest)
     points, owners = shapely.get_coordinates(shapes, return_index=True)
-    points = np.column_stack(transformer.transform(*map(as_sequence, points.T)))
+    x, y = map(as_sequence, points.T)
+    points = np.column_stack(transformer.transform(x, y))
     lost = np.unique(owners[~np.isfinite(points).all(axis=1)])
     shapes[lost] = None
 

@@ -24,14 +24,16 @@ class Reading(Enum):
     """A way to read cells, with the pattern that each must match."""
 
     INTEGERS = rf"-?{_WHOLE}"
+    WHOLE_FLOATS = rf"-?{_WHOLE}(?:\.0)?"  # as pandas writes integers that have a gap
     POINTS = _decimal(".", ",")
     COMMAS = _decimal(",", ".")
     BOOLEANS = "(?i:true|false)"
 
     @property
     def type(self) -> pa.DataType:
-        others = {Reading.INTEGERS: pa.int64(), Reading.BOOLEANS: pa.bool_()}
-        return others.get(self, pa.float64())
+        if self is Reading.BOOLEANS:
+            return pa.bool_()
+        return pa.int64() if self in WHOLE else pa.float64()
 
     def fits(self, text: pa.Array) -> bool:
         return _all(text.slice(0, 50), self.value) and _all(text, self.value)
@@ -40,6 +42,8 @@ class Reading(Enum):
         """Of cells that fit."""
         if self is Reading.COMMAS:
             text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+        if self is Reading.WHOLE_FLOATS:
+            text = pc.replace_substring(text, ".0", "")
         try:
             return text.cast(self.type)
         except pa.ArrowInvalid:  # padding, groups of digits, or a word for "no value"
@@ -48,12 +52,17 @@ class Reading(Enum):
             return pc.if_else(absent, None, pc.replace_substring(text, "−", "-")).cast(self.type)
 
 
+WHOLE = (Reading.INTEGERS, Reading.WHOLE_FLOATS)
+
+
 class Evidence:
     """The readings that fit every cell of a column so far."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, is_id: bool) -> None:
+        """An id is never read as a fraction: the plots 12.1 and 12.10 are two."""
         self.name = name
-        self.readings = list(Reading)
+        others = [each for each in Reading if each is not Reading.WHOLE_FLOATS]
+        self.readings = list(WHOLE) if is_id else others
         self.filled = False
         self.has_values = False
         """Whether it holds more than blanks and words such as NA."""
@@ -65,7 +74,7 @@ class Evidence:
         if not self.has_values:
             return
         if Reading.INTEGERS in self.readings and Reading.INTEGERS.fits(text):
-            self.readings = [Reading.INTEGERS, Reading.POINTS, Reading.COMMAS]
+            self.readings = [each for each in self.readings if each is not Reading.BOOLEANS]
             return
         self.readings = [r for r in self.readings if r is not Reading.INTEGERS and r.fits(text)]
         if len(self.readings) > 1:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +16,7 @@ from pyarrow import csv
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.names import find_column
-from ge_spatial.sources.tables.cell_types import Evidence, Reading, settle
+from ge_spatial.sources.tables.cell_types import Evidence, settle
 from ge_spatial.sources.tables.layout import Layout, find_layout, reading_text
 
 _BLOCK_BYTES = 1 << 22
@@ -31,12 +33,10 @@ class Delimited:
 
 
 def read_delimited(path: str | Path, ids: Sequence[str] = ()) -> Delimited:
-    """Reads the file once to settle each column's type, since the last row may change it.
-
-    The columns in `ids` are never read as fractions: the plots 12.1 and 12.10 are two.
-    """
+    """Reads the file once to settle each column's type, since the last row may change it."""
     layout = find_layout(str(path))
-    columns, rows = [Evidence(name) for name in layout.names], 0
+    columns = [Evidence(name, bool(find_column(name, ids))) for name in layout.names]
+    rows = 0
     last: list[list[str]] = []
     for batch in _texts(layout):
         rows += len(batch)
@@ -45,9 +45,6 @@ def read_delimited(path: str | Path, ids: Sequence[str] = ()) -> Delimited:
             column.add(text)
     if last:
         _refuse_bad_end(layout, last[-2:])
-    for column in columns:
-        if find_column(column.name, ids) and Reading.INTEGERS not in column.readings:
-            column.readings = []
     readings = settle(columns, layout.separator, layout.path)
     names = {
         place: column.name or f"field_{place + 1}"
@@ -70,11 +67,23 @@ def _refuse_bad_end(layout: Layout, last_rows: list[list[str]]) -> None:
     if _TOTAL.fullmatch(last_rows[-1][0]) and re.search(r"\d", last_rows[0][0]):
         raise CheckError(f"{layout.path} ends with a row of totals. Remove it.")
     # Arrow lets a quote that is never closed take in the rest of the file.
-    first, broken, rest = last_rows[-1][-1].partition("\n")
-    if broken and rest.count(layout.separator) >= len(layout.names) - 1 and rest.endswith("\n"):
+    cell = last_rows[-1][-1]
+    first, broken, rest = cell.partition("\n")
+    swallowed = broken and rest.count(layout.separator) >= len(layout.names) - 1
+    if (swallowed and rest.endswith("\n")) or (cell and _ends_inside_quotes(layout, cell)):
         raise CheckError(
-            f"In {layout.path}, the quotation mark before {first[:40]!r} is never closed. Close it."
+            f"In {layout.path}, the quotation mark before {first[:40]!r} is never closed. "
+            "Check that the file is whole, and close it."
         )
+
+
+def _ends_inside_quotes(layout: Layout, cell: str) -> bool:
+    before = layout.separator if len(layout.names) > 1 else "\n"
+    text = f'{before}"' + cell.replace('"', '""')
+    ending = text.encode(layout.encoding).removeprefix(codecs.BOM_UTF16)
+    with reading_text(layout.path), Path(layout.path).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - len(ending)))
+        return file.read() == ending
 
 
 def _texts(layout: Layout) -> Iterator[pa.RecordBatch]:

@@ -107,7 +107,8 @@ def find_layout(path: str) -> Layout:
 
 
 def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
+    """The first cell always counts, since pandas and R give their row numbers no name."""
+    return 1 + sum(map(bool, row.cells[1:]))
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Non closed ring")
 
 OVERLAPS = """
 SELECT DISTINCT a.n FROM ours a JOIN ours b ON a.n <> b.n AND a.g && b.g
-WHERE ST_Relate(a.g, b.g, '2********') ORDER BY 1
+WHERE ST_Area(ST_Intersection(a.g, b.g)) > 0 ORDER BY 1
 """
 GAPS = """
 WITH whole AS (SELECT ST_Union(g) AS g FROM ours),

@@ -11,7 +11,7 @@ from ge_spatial.workflows.check import check
 from ge_spatial.workflows.diff import diff
 from ge_spatial.workflows.history import accept, audit, evidence, history
 from ge_spatial.workflows.init import init
-from ge_spatial.workflows.prune import prune
+from ge_spatial.workflows.prune import prune, prune_quarantine
 from ge_spatial.workflows.run import run
 from ge_spatial.workflows.suites import standard_suite, starter_suite
 from ge_spatial.workflows.tune import tune
@@ -29,6 +29,7 @@ __all__ = [
     "install",
     "outputs",
     "prune",
+    "prune_quarantine",
     "run",
     "run_options",
     "runs",

@@ -14,6 +14,7 @@ from great_expectations.checkpoint import (
     ValidationAction,
 )
 
+from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.record import ActionOutcome
 from ge_spatial.plugin.inspection import Inspection
@@ -44,6 +45,10 @@ class SpatialAction(ValidationAction):
 
         Raise CheckError to fail. To hold back on purpose, return a `Done` that says why.
         """
+
+    def prepare_delivery(self, delivery: Delivery) -> Delivery:
+        """Called before the rules. A CheckError here stops the run, and nothing is recorded."""
+        return delivery
 
     def __init__(self, **arguments: Any) -> None:
         for name, value in arguments.items():

@@ -14,7 +14,7 @@ from ge_spatial.actions.base import Done, SpatialAction
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.record import ActionOutcome
-from ge_spatial.core.scan import scan
+from ge_spatial.core.scan import read_again
 from ge_spatial.core.verdict import Alert
 from ge_spatial.core.wording import counted
 from ge_spatial.plugin.inspection import Inspection
@@ -42,6 +42,12 @@ class FindingsAction(SpatialAction):
     """A .gpkg, .parquet or .geojson file. It is replaced by each run."""
 
     path_arguments = ("path",)
+
+    def prepare_delivery(self, delivery: Delivery) -> Delivery:
+        from ge_spatial.sources.writers import check_destination
+
+        check_destination(self.path, layer="findings", sources=[delivery.source.origin])
+        return delivery
 
     def act(self, inspection: Inspection, earlier: Sequence[ActionOutcome]) -> Done:
         from ge_spatial.sources.writers import write_layer
@@ -80,7 +86,7 @@ def _shapes(delivery: Delivery, wanted: Sequence[pa.Table]) -> pa.Table:
             both = pa.table({"digest": piece.column("shape_a"), "wkb": wkb})
             found.append(both.filter(np.isin(both["digest"].to_numpy(), digests)))
 
-        scan(delivery.source, delivery.settings, delivery.measurement.snapshot, each_batch=keep)
+        read_again(delivery.source, delivery.measurement, keep)
     return pa.concat_tables(found)
 
 

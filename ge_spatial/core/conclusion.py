@@ -8,9 +8,18 @@ from collections.abc import Sequence
 from ge_spatial.core.assessment import Assessment, worst
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.delivery import Delivery
-from ge_spatial.core.examples import changed_features
+from ge_spatial.core.examples import changed_features, examples
+from ge_spatial.core.features import Features
 from ge_spatial.core.ledger import Entry, Ledger, Placement
-from ge_spatial.core.record import ACCEPT_HINT, Diagnosis, Finding, Outcome, Provenance, Run
+from ge_spatial.core.record import (
+    ACCEPT_HINT,
+    Diagnosis,
+    Example,
+    Finding,
+    Outcome,
+    Provenance,
+    Run,
+)
 from ge_spatial.core.verdict import Code
 
 
@@ -54,7 +63,7 @@ def conclude(
             ["ge-spatial", "accept", delivery.name, "--run", str(number), *location]
         )
         findings[0].message += f"{ACCEPT_HINT}{accept} --by WHO --reason WHY"
-    history, changes, before = delivery.history, delivery.changes, delivery.before
+    history, changes = delivery.history, delivery.changes
     run = Run(
         name=delivery.name,
         run=number if recorded else None,
@@ -66,13 +75,12 @@ def conclude(
         else None,
         profile=delivery.profile,
         changes=changes.counts if changes else None,
+        quarantine=delivery.quarantine.counts() if delivery.quarantine else None,
         findings=findings,
         known_faults=[finding for each in assessments for finding in each.known_faults],
         not_evaluated=[pending for each in assessments for pending in each.not_evaluated],
         checks=[each.check for each in assessments],
-        changed_features=changed_features(changes, delivery.measurement.crs, Crs.of(before.crs_wkt))
-        if changes and before
-        else {},
+        changed_features=_examples(delivery),
         rerun_of=placement.reruns[0].run if placement.reruns else None,
         reference=history.reference.run if history.reference else None,
         baseline=[past.run for past in history.recent if past.run],
@@ -96,6 +104,16 @@ def conclude(
         gauges={check.expectation: check.gauges for check in run.checks if check.gauges},
     )
     return run, entry
+
+
+def _examples(delivery: Delivery) -> dict[str, list[Example]]:
+    crs, found = delivery.measurement.crs, {}
+    if delivery.changes and delivery.before:
+        found = changed_features(delivery.changes, crs, Crs.of(delivery.before.crs_wkt))
+    if sorting := delivery.quarantine:
+        found["quarantined"] = examples(sorting.told(), crs)
+        found["repaired"] = examples(Features.of(sorting.repaired), crs)
+    return found
 
 
 def _outcome(
@@ -141,6 +159,9 @@ def _series(run: Run) -> dict[str, float]:
     )
     if run.changes:
         series |= run.changes.model_dump(exclude={"matched_by"})
+    if sorted_out := run.quarantine:
+        series |= {"quarantined": sorted_out.quarantined, "repaired": sorted_out.repaired}
+        series |= {f"quarantined:{name}": count for name, count in sorted_out.categories.items()}
     for name, field in profile.fields.items():
         if field.applicable:
             series[f"fill:{name.casefold()}"] = round(field.fill_rate, 6)

@@ -17,6 +17,7 @@ from ge_spatial.core.ledger import Identity
 from ge_spatial.core.names import find_column
 from ge_spatial.core.options import RunOptions
 from ge_spatial.core.profile import FieldProfile, Profile
+from ge_spatial.core.quarantine import Sorting
 from ge_spatial.core.scan import Measurement
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.source import Source
@@ -39,6 +40,17 @@ class Delivery:
     """None for a first delivery, a backfill and a feed."""
     retirements: NDArray[np.uint64] | None
     """The keys of the ids listed with this delivery, or None if no list came with it."""
+    quarantine: Sorting | None = None
+    """None unless the checkpoint has the quarantine action."""
+    budget: float | None = None
+    """The share of rows that the suite lets the quarantine set aside."""
+
+    @property
+    def excused(self) -> bool:
+        """Whether the quarantine, within its budget, takes care of the rows with a bad geometry."""
+        if self.quarantine is None or self.budget is None:
+            return False
+        return self.quarantine.share <= self.budget + 1e-12
 
     @property
     def profile(self) -> Profile:

@@ -92,6 +92,16 @@ class Diagnosis(BaseModel):
     message: str
 
 
+class QuarantineCounts(BaseModel):
+    """`clean + quarantined` is the delivery. The repaired rows are among the clean."""
+
+    policy: Literal["reject", "repair"]
+    clean: int
+    repaired: int
+    quarantined: int
+    categories: dict[str, int]
+
+
 class Provenance(BaseModel):
     source: str
     delivery: str | None
@@ -120,6 +130,7 @@ class Run(BaseModel):
     diagnosis: Diagnosis | None
     profile: Profile
     changes: ChangeCounts | None
+    quarantine: QuarantineCounts | None
     findings: list[Finding]
     """In order of diagnosis."""
     known_faults: list[Finding]
@@ -127,7 +138,8 @@ class Run(BaseModel):
     not_evaluated: list[NotEvaluated]
     checks: list[Check]
     changed_features: dict[str, list[Example]]
-    """Capped examples of the features "added", "dropped" and "moved", and the "largest" changes."""
+    """Capped examples of the features "added", "dropped", "moved", "quarantined" and "repaired",
+    and of the "largest" changes."""
     rerun_of: int | None
     reference: int | None
     """The run that this one was matched against."""

@@ -68,7 +68,7 @@ class ExpectCrsToBeRight(SpatialExpectation):
                 "missing CRS (a Shapefile's .prj), or declare it with --crs.",
                 profile.shapes,
             )
-        elif foreign := sum(profile.other_srids.values()):
+        elif (foreign := sum(profile.other_srids.values())) and not delivery.excused:
             yield WRONG_CRS(
                 f"{counted(foreign)} {agree(foreign, 'has', 'have')} SRID "
                 f"{listed([str(srid) for srid in profile.other_srids])} in a layer that is "

@@ -41,6 +41,8 @@ class ExpectGeometryToBeValid(SpatialExpectation):
         keys = [invalid.column("shape_a"), invalid.column("shape_b")]
         faults = delivery.faults(INVALID_GEOMETRY, invalid, keys)
         allowed = int((1 - self.mostly) * delivery.profile.shapes + 1e-6)
+        if delivery.excused:
+            allowed = max(allowed, faults.open.total)
         yield Gauge(label="Invalid geometries", value=faults.open.total, high=allowed)
         yield faults
         if faults.open.total > allowed:
@@ -68,7 +70,8 @@ class ExpectGeometryToBePresent(SpatialExpectation):
         if delivery.feed and before and now.rows:
             # Every row of a slice is new, so the share differs from the last by chance alone.
             chance = 4 * math.sqrt(usual * (1 - usual) * (1 / now.rows + 1 / max(before.rows, 1)))
-        limit, floor = max(self.max_rise, chance), max(MISSING_FLOOR, chance)
+        excused = rise if delivery.excused else 0
+        limit, floor = (max(least, chance, excused) for least in (self.max_rise, MISSING_FLOOR))
         yield Gauge(
             label="Rise in features with no geometry",
             value=rise,

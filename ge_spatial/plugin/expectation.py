@@ -146,7 +146,7 @@ class SpatialExpectation(Rendered, BatchExpectation):
     def _needs(self) -> Needs:
         ids = [self.id_column] if isinstance(self.id_column, str) else self.id_column or []
         settings = self.scan_settings()
-        retirements = settings.pop("retirements", None)
+        retirements, budget = settings.pop("retirements", None), settings.pop("budget", None)
         return Needs(
             expectation=self.expectation_type,
             column=self.column,
@@ -156,6 +156,7 @@ class SpatialExpectation(Rendered, BatchExpectation):
             uses_history=self.uses_history,
             settings={"id_columns": tuple(ids), "private": tuple(self.private_fields), **settings},
             retirements=retirements,
+            budget=budget,
         )
 
     def _level(self) -> Level | None:

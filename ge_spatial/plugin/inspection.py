@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from ge_spatial.core.assessment import Assessment
@@ -56,10 +55,6 @@ class Inspection:
     actions: list[ActionOutcome] = field(default_factory=list)
     outputs: dict[str, Any] = field(default_factory=dict)
     """What each action gives to Python callers, by its name."""
-    set_aside: NDArray[np.bool_] | None = None
-    """The delivery's rows that were quarantined."""
-    repaired: pa.Table | None = None
-    """The `row` and the new `wkb` of each geometry that was repaired."""
 
     def __deepcopy__(self, _: object) -> Inspection:
         return self
@@ -108,7 +103,10 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
         history=history,
         changes=changes,
         retirements=retirements,
+        budget=agreed("the quarantine's budget", (each.budget for each in needs)),
     )
+    for prepare in current().preparations:
+        delivery = prepare(delivery)
     expectations = frozenset(each.expectation for each in needs)
     return Inspection(delivery, expectations, store, scope, ledger, _location(batch))
 

@@ -24,6 +24,7 @@ class Needs:
     settings: dict[str, Any]
     """Fields of `ScanSettings`."""
     retirements: Retirements | None
+    budget: float | None
 
 
 def agreed(what: str, values: Iterable[Any]) -> Any:

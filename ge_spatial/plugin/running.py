@@ -8,6 +8,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import wrapt
+from great_expectations import Checkpoint
+
+from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.errors import validated
 from ge_spatial.core.options import RunOptions
 from ge_spatial.core.source import Source
@@ -26,6 +30,8 @@ class Running:
     """Values for `${VARIABLES}`, beside the project's own."""
     location: tuple[str, ...] | None = None
     """The options that lead a later command to the same history."""
+    preparations: tuple[Callable[[Delivery], Delivery], ...] = ()
+    """What the checkpoint's actions do before a delivery is judged."""
 
 
 _running: ContextVar[Running | None] = ContextVar("ge_spatial", default=None)
@@ -42,6 +48,14 @@ def running(**changes: Any) -> Iterator[None]:
         yield
     finally:
         _running.reset(token)
+
+
+@wrapt.patch_function_wrapper(Checkpoint, "run")
+def _announce_actions(run: Any, checkpoint: Any, args: Any, kwargs: Any) -> Any:
+    """GX tells an expectation nothing of the actions, and whether rows are set aside matters."""
+    actions = (action for action in checkpoint.actions if hasattr(action, "prepare_delivery"))
+    with running(preparations=tuple(action.prepare_delivery for action in actions)):
+        return run(*args, **kwargs)
 
 
 def run_options(**options: Any) -> AbstractContextManager[None]:

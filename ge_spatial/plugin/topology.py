@@ -13,7 +13,7 @@ import shapely
 
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.features import Family, Features
-from ge_spatial.core.labels import Index, Labels, combine, label_of
+from ge_spatial.core.labels import Index, Labels, column, combine, label_of
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.topology.arrays import Shapes
 from ge_spatial.core.topology.keys import numbered
@@ -73,6 +73,8 @@ class TopologyExpectation(SpatialExpectation):
             return
         layer = Layer.of(delivery.measurement, delivery.source.schema.names)
         places, invalid = self.checked(layer), len(layer.invalid)
+        if delivery.quarantine and delivery.excused:
+            places = np.setdiff1d(places, column(delivery.quarantine.set_aside, "place"))
         yield Fact("features_checked", len(places))
         yield Fact("invalid_left_out", invalid)
         left_out = f" {counted(invalid, 'invalid geometry', 'invalid geometries')}"

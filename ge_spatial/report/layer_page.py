@@ -14,6 +14,7 @@ from ge_spatial.core.audit import ThresholdChange
 from ge_spatial.core.ledger import Entry
 from ge_spatial.core.record import Acceptance, Diagnosis, Gauge, Run, Status
 from ge_spatial.report.charts import Chart, Reading, chart
+from ge_spatial.report.formats import words
 from ge_spatial.report.timeline import WORST_FIRST, Problem, Timeline, readings
 
 STRIP_RUNS = 12
@@ -118,6 +119,20 @@ class LayerPage:
         return [chart(each, self._axis) for each in series if each]
 
     @cached_property
+    def quarantine(self) -> list[Chart]:
+        """The totals, and each category that has occurred."""
+        entries = [entry for entry in self.charted if "quarantined" in entry.series]
+        names = (name for entry in entries for name, count in entry.series.items() if count)
+        seen = [
+            name for name in dict.fromkeys(names) if name.startswith(("quarantined", "repaired"))
+        ]
+        labels = {name: words(name.removeprefix("quarantined:")) for name in seen}
+        return [
+            chart([_count(entry, name, label) for entry in entries], self._axis)
+            for name, label in labels.items()
+        ]
+
+    @cached_property
     def gauges(self) -> list[Chart]:
         """Those that have left their band come first."""
         charts = [
@@ -165,7 +180,7 @@ class LayerPage:
 
 def _count(entry: Entry, name: str, label: str) -> Reading:
     watched = (gauge for each in entry.gauges.values() for gauge in each if gauge.label == label)
-    gauge = next(watched, Gauge(label=label, value=entry.series[name]))
+    gauge = next(watched, Gauge(label=label, value=entry.series.get(name, 0)))
     return Reading(entry.run, gauge, entry.outcome == "refused")
 
 

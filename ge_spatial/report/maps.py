@@ -70,6 +70,10 @@ class Map:
             yield Group(label, each.level, each.count, _listed(each), each.code, shown)
         for each in run.known_faults:
             yield Group(f"Known fault: {words(each.code)}", "known", each.count, _listed(each))
+        if sorted_out := run.quarantine:
+            aside, mended = (run.changed_features.get(k, []) for k in ("quarantined", "repaired"))
+            yield Group("Quarantined", "known", sorted_out.quarantined, aside, "quarantined")
+            yield Group("Repaired", "known", sorted_out.repaired, mended, "repaired")
         # Ordinary changes would bury the features of a finding.
         alone = not any(each.examples and not each.explained_by for each in run.findings)
         for kind in ("dropped", "added", "moved"):

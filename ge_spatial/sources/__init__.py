@@ -11,6 +11,10 @@ from ge_spatial.core.source import Source
 _DATABASE_URL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 
 
+def is_database(location: str | Path) -> bool:
+    return bool(_DATABASE_URL.match(str(location)))
+
+
 def open_source(
     location: str | Path,
     *,
@@ -24,7 +28,7 @@ def open_source(
     numbers, such as a GeoPackage's fid, are fields only if they are named in `wanted`.
     """
     # Readers are imported on demand, so that each run loads only the one that it needs.
-    if _DATABASE_URL.match(str(location)):
+    if is_database(location):
         from ge_spatial.sources.database import open_table
 
         return open_table(str(location), layer=layer, column=column, wanted=wanted)

@@ -18,7 +18,7 @@ import pyproj
 import shapely
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.fields.arrays import flags, plain
+from ge_spatial.core.fields.arrays import flags, hex_text, plain
 from ge_spatial.core.streams import rebatch
 from ge_spatial.core.urls import without_password
 from ge_spatial.core.wording import listed
@@ -188,10 +188,21 @@ def _storable(column: pa.Array) -> pa.Array:
         return column.cast(pa.timestamp(kind.unit, "UTC"))
     if pa.types.is_duration(kind):
         return pc.divide(column, pa.scalar(1, pa.duration("s")))
-    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
-        return pa.array(map(_json, column.to_pylist(maps_as_pydicts="lossy")), pa.large_string())
     long = kind == pa.uint64() or (pa.types.is_decimal(kind) and kind.precision > _DOUBLE_DIGITS)
-    return column.cast(pa.large_string()) if long or pa.types.is_null(kind) else column
+    return as_text(column) if long or pa.types.is_null(kind) or _is_composite(kind) else column
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Nested values become JSON, and bytes hexadecimal."""
+    column = plain(column)
+    if _is_composite(column.type):
+        return pa.array(map(_json, column.to_pylist(maps_as_pydicts="lossy")), pa.large_string())
+    binary = pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type)
+    return (hex_text(column) if binary else column).cast(pa.large_string())
+
+
+def _is_composite(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind) or pa.types.is_interval(kind))
 
 
 def _json(value: Any) -> str | None:

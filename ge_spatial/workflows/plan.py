@@ -9,6 +9,7 @@ from great_expectations.checkpoint import ValidationAction
 from great_expectations.checkpoint.actions import _VALIDATION_ACTION_REGISTRY
 from great_expectations.data_context import AbstractDataContext
 
+from ge_spatial.actions.quarantine import QuarantineAction
 from ge_spatial.core.errors import CheckError, suggestion, validated
 from ge_spatial.plugin.needs import agreed
 from ge_spatial.plugin.variables import VARIABLE
@@ -35,6 +36,9 @@ def plan(options: CheckOptions, project: AbstractDataContext | None) -> Plan:
     """Every mistake that can be seen without reading the data is raised here."""
     suite, drafts = suites.load(options.suite, project)
     drafts = suites.amended(suites.amended(drafts, options.expectations), _implied(options))
+    entries = [*_implied_actions(options), *options.actions]
+    if any(action_kind(entry) is QuarantineAction for entry in entries):
+        drafts = suites.amended(drafts, [{"type": "expect_quarantine_to_be_within_budget"}])
     ours = [draft.arguments for draft in drafts if draft.spatial]
     if not ours:
         raise CheckError(
@@ -59,7 +63,6 @@ def plan(options: CheckOptions, project: AbstractDataContext | None) -> Plan:
     if options.private:
         ours[0]["private_fields"] = [*ours[0].get("private_fields", ()), *options.private]
     suites.built(suite, drafts)
-    entries = [*_implied_actions(options), *options.actions]
     actions = [_action(entry, result.secrets) for entry in entries]
     result.actions = sorted(actions, key=lambda action: getattr(action, "order", 100))
     return result
@@ -94,6 +97,9 @@ def _implied(options: CheckOptions) -> list[dict[str, Any]]:
 
 def _implied_actions(options: CheckOptions) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
+    if options.clean or options.quarantine:
+        split = options.model_dump(include={"clean", "quarantine", "policy"}, exclude_none=True)
+        entries.append({"type": "quarantine", **split})
     if options.merge_into:
         entries.append({"type": "merge", "into": options.merge_into, "table": options.merge_table})
     if options.findings:

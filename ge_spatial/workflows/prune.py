@@ -1,10 +1,13 @@
-"""Keeping the metric store small."""
+"""Keeping the metric store and the quarantine small."""
 
 from __future__ import annotations
 
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
+from ge_spatial.actions.quarantine.holding import clear_rows
 from ge_spatial.plugin.site import rebuild_site
+from ge_spatial.sources.destinations import open_destination
 from ge_spatial.store.pruning import Pruned, prune_layer, reclaim
 from ge_spatial.workflows.projects import Project, exists, find_store, open_project
 
@@ -33,6 +36,12 @@ def prune(
         if context.variables.data_docs_sites:
             rebuild_site(context, opened)
     return pruned
+
+
+def prune_quarantine(destination: str | Path, name: str | None = None, *, older_than: float) -> int:
+    """Delete the rows that were quarantined over so many days ago, and count them."""
+    with open_destination(str(destination), role="quarantine", layer=name) as opened:
+        return clear_rows(opened, days_ago(older_than), name)
 
 
 def days_ago(days: float) -> datetime:

@@ -10,7 +10,6 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import psycopg
-import pyarrow as pa
 import pytest
 import shapely
 
@@ -265,19 +264,6 @@ def test_a_composite_id_is_matched_by_value(url):
 def checked(frame):
     """The inspection of a run that has no action yet."""
     return inspections(Layer(gs.ExpectIdsToBeUnique(id_column="parcel_id")).result(frame))[0]
-
-
-def test_quarantined_features_stay_as_they_were_and_repairs_are_written(url):
-    layer, frame = Merging(url), parcels(20)
-    layer.merge(frame)
-    mended = shapely.box(0, 0, 1, 1)
-    inspection = checked(parcels(21).assign(height=lambda f: f.height + (f.index == 3)))
-    inspection.set_aside = np.isin(np.arange(21), [3, 20])
-    inspection.repaired = pa.table({"row": pa.array([7], pa.uint32()), "wkb": [mended.wkb]})
-    assert layer.action.act(inspection, []).value.ids() == {**NOTHING, "changed": ["P-0007"]}
-    frame.loc[7, "geometry"] = mended
-    layer.assert_holds(frame)
-    assert layer.action.act(inspection, []).value.ids() == NOTHING
 
 
 def test_a_source_that_changed_since_its_scan_is_refused(url):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.labels import Labels, is_in, repeats
+from ge_spatial.core.labels import Labels, column, is_in, repeats
 from ge_spatial.core.ledger import Entry
 from ge_spatial.core.record import ActionOutcome
 from ge_spatial.core.wording import agree, counted, percent
@@ -24,7 +24,8 @@ def reason_to_hold_back(inspection: Inspection, earlier: Sequence[ActionOutcome]
         "the delivery was refused": run.outcome == "refused",
         "the run was read-only": options.read_only,
         "only a sample was checked": (options.sample or 1) < 1,
-        "the quarantine failed": any(o.action == "quarantine" and not o.ok for o in earlier),
+        "the quarantine has not kept the rows that it set aside": bool(run.quarantine)
+        and not any(outcome.ok and outcome.facts.get("split") for outcome in earlier),
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
 
@@ -40,13 +41,14 @@ def refuse_unfit(inspection: Inspection, zooms: Sequence[int], files: Sequence[s
     if not profile.id_columns:
         raise refusal("A merge needs ids. Name the id column (--id, or id_column).")
     keys = delivery.measurement.snapshot.column("key")
-    kept = keys if inspection.set_aside is None else keys[~inspection.set_aside]
+    sorting = delivery.quarantine
+    kept = np.delete(keys, column(sorting.set_aside, "place")) if sorting else keys
     if bad := int(np.count_nonzero(kept == 0)) + len(repeats(keys[keys != 0])):
         raise refusal(
             f"{counted(bad)} {agree(bad, 'has', 'have')} a null or repeated id, and each row of "
             "the table needs its own. Have them mended, or name more id columns."
         )
-    if profile.other_srids and inspection.set_aside is None:
+    if profile.other_srids and sorting is None:
         raise refusal("Some features are in another CRS than the layer's. Quarantine them.")
     if zooms and delivery.measurement.crs.unit != "m":
         raise refusal("Dirty tiles need a CRS that lies on the globe. Declare it (--crs).")

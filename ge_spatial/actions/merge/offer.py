@@ -12,8 +12,8 @@ from ge_spatial.actions.merge.guards import refusal
 from ge_spatial.core.features import State
 from ge_spatial.core.fields import FieldScan
 from ge_spatial.core.geometry import GeometryScan
-from ge_spatial.core.labels import Labels, Lookup, Mask, Places, column, find, places_of
-from ge_spatial.core.scan import scan
+from ge_spatial.core.labels import Labels, Lookup, Mask, column, find, is_in, places_of
+from ge_spatial.core.scan import read_again, scan
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.wording import agree, counted, listed
 from ge_spatial.plugin.inspection import Inspection
@@ -27,8 +27,7 @@ class Offer:
     def __init__(self, inspection: Inspection) -> None:
         delivery = inspection.delivery
         self.source, measurement = delivery.source, delivery.measurement
-        self._content = measurement.profile.content_digest
-        self._checked = delivery.settings, measurement.snapshot
+        self._checked = measurement
         # A suite may watch only some fields, but the table must follow them all.
         kept = {"id_columns", "crs", "precision", "directed", "ignored", "stamps"}
         self.settings = ScanSettings(**delivery.settings.model_dump(include=kept))
@@ -46,12 +45,12 @@ class Offer:
         """The place of each key, or -1."""
         self.set_aside = np.zeros(len(self.keys), np.bool_)
         self._repaired, self._repairs = self.keys[:0], pa.array([], pa.large_binary())
-        if inspection.set_aside is not None:
-            self.set_aside[self._places(inspection.set_aside)] = True
-        if inspection.repaired is not None:
-            places = self._places(column(inspection.repaired, "row"))
-            self._repaired = self.keys[places]
-            self._repairs = inspection.repaired["wkb"].cast(pa.large_binary()).combine_chunks()
+        if sorting := delivery.quarantine:
+            # By key, since a table that is scanned again may come in another order.
+            self.set_aside = is_in(self.keys, column(sorting.set_aside, "key"))
+            self._repaired = column(sorting.repaired, "key")
+            self._repairs = sorting.repaired["repair"].combine_chunks()
+            places = self.find(self._repaired)
             digests = self.shapes.measure(self._repairs).columns
             self.shape_a[places], self.shape_b[places] = digests["shape_a"], digests["shape_b"]
 
@@ -80,14 +79,7 @@ class Offer:
             if wanted.any():
                 take(self._with_repairs(batch.filter(wanted), keys[wanted]), keys[wanted])
 
-        again = scan(self.source, *self._checked, each_batch=pick).profile
-        if again.content_digest != self._content:
-            raise refusal(f"{self.source.origin} has changed since it was checked. Run again.")
-
-    def _places(self, rows: Mask | Places) -> Places:
-        """By key, since a table that is scanned again may come in another order."""
-        places = self.find(self._checked[1].column("key")[rows])
-        return places[places >= 0]
+        read_again(self.source, self._checked, pick)
 
     def _with_repairs(self, batch: pa.RecordBatch, keys: Labels) -> pa.RecordBatch:
         name, places = self.source.geometry, find(keys, self._repaired)

@@ -9,11 +9,19 @@ MapsOlderThan = Annotated[
     int | None,
     typer.Option(metavar="DAYS", min=0, max=36_500, help="Also take the map out of older runs."),
 ]
+Quarantine = Annotated[
+    str | None, typer.Option(metavar="DEST", help="Clear old rows from this quarantine instead.")
+]
+OlderThan = Annotated[
+    int, typer.Option(metavar="DAYS", min=0, max=36_500, help="When a quarantined row is old.")
+]
 
 
 def command(
     name: Name = None,
     maps_older_than: MapsOlderThan = None,
+    quarantine: Quarantine = None,
+    older_than: OlderThan = 90,
     project: o.Project = None,
     store: o.Store = None,
 ) -> None:
@@ -22,8 +30,12 @@ def command(
     Verdicts, findings, thresholds, acceptances and the audit always stay.
     """
     from ge_spatial.core.wording import counted
-    from ge_spatial.workflows.prune import prune
+    from ge_spatial.workflows.prune import prune, prune_quarantine
 
+    if quarantine:
+        gone = prune_quarantine(quarantine, name, older_than=older_than)
+        typer.echo(f"Deleted {counted(gone, 'quarantined row')}.")
+        return
     pruned = prune(project, name, maps_older_than=maps_older_than, store=store)
     for each in pruned:
         typer.echo(

@@ -65,7 +65,7 @@ class GeometryTally:
             with_z=counts["z"],
             with_m=counts["m"],
             other_srids={
-                srid: n for srid, n in sorted(self.srids.items()) if self._is_foreign(srid)
+                srid: n for srid, n in sorted(self.srids.items()) if self.is_foreign(srid)
             },
             bounds=self._bounds(),
             spread=spread,
@@ -92,7 +92,7 @@ class GeometryTally:
             said.append(f"The layer {why}, so distances are in its own units, not in metres.")
         return said
 
-    def _is_foreign(self, srid: int) -> bool:
+    def is_foreign(self, srid: int) -> bool:
         for authority in ("EPSG", "ESRI"):
             with suppress(CheckError):
                 return not Crs.of(f"{authority}:{srid}").same_as(self.crs)

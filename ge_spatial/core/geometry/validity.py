@@ -23,7 +23,7 @@ FAULT = pa.schema(
 )
 VALID = "Valid Geometry"
 _VERDICT = r"^(?P<reason>[^\[]*)(?:\[(?P<x>\S+) (?P<y>[^\s\]]+))?"
-_ASTRIDE = ", probably because it crosses the antimeridian without being cut there"
+ASTRIDE = ", probably because it crosses the antimeridian without being cut there"
 
 
 def judge(
@@ -46,7 +46,7 @@ def judge(
     reasons[unreadable], x[unreadable], y[unreadable] = _why_unreadable(plain, rows[unreadable])
     if unwrapped:
         _, here, there = np.intersect1d(rows, unwrapped.rows, return_indices=True)
-        reasons[here[verdicts_on(shapes_of(unwrapped.outline, there)) == VALID]] += _ASTRIDE
+        reasons[here[verdicts_on(shapes_of(unwrapped.outline, there)) == VALID]] += ASTRIDE
     return pa.table([rows, reasons, x, y, given.wkb.take(rows)], schema=FAULT), rows[unreadable]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.crs import Crs
+from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import Features
 from ge_spatial.core.labels import Labels, ranks, repeats
 from ge_spatial.core.profile import Profile
@@ -19,7 +20,7 @@ from ge_spatial.core.snapshot import Snapshot, has_shape
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import Spool, on_threads, rebatch
 
-__all__ = ["Measured", "Measurement", "Measurer", "Tally", "scan"]
+__all__ = ["Measured", "Measurement", "Measurer", "Tally", "read_again", "scan"]
 
 BATCH_ROWS = 1 << 16
 BATCH_BYTES = 16 << 20
@@ -91,6 +92,14 @@ def scan(
         meeting={text: found.features() for text, found in lists.meeting.items()},
         kept=lists.kept(),
     )
+
+
+def read_again(source: Source, measurement: Measurement, each_batch: EachBatch) -> None:
+    """Go through the rows once more. Raises at the end if they are not those that were measured."""
+    snapshot = measurement.snapshot
+    again = scan(source, snapshot.header.settings, snapshot, each_batch=each_batch)
+    if again.profile.content_digest != measurement.profile.content_digest:
+        raise CheckError(f"{source.origin} has changed since it was checked. Run again.")
 
 
 def _numbered(source: Source) -> Iterator[tuple[int, pa.RecordBatch]]:

@@ -61,8 +61,8 @@ class Evidence:
     def __init__(self, name: str, is_id: bool) -> None:
         """An id is never read as a fraction: the plots 12.1 and 12.10 are two."""
         self.name = name
-        others = [each for each in Reading if each is not Reading.WHOLE_FLOATS]
-        self.readings = list(WHOLE) if is_id else others
+        others: list[Reading] = [each for each in Reading if each is not Reading.WHOLE_FLOATS]
+        self.readings: list[Reading] = [*WHOLE] if is_id else others
         self.filled = False
         self.has_values = False
         """Whether it holds more than blanks and words such as NA."""

@@ -35,12 +35,16 @@ class Layer:
 
     name = "layers.parcels"
 
-    def __init__(self, *expectations, context=None, actions=(), store=None, **standard):
+    def __init__(
+        self, *expectations, context=None, actions=(), store=None, engine="pandas", **standard
+    ):
         """With no expectations it runs the standard suite, which takes the other arguments."""
         self.context = context or gx.get_context(mode="ephemeral")
         self.context.variables.progress_bars = {"globally": False}
         gs.install(self.context, store=store)
-        asset = self.context.data_sources.add_pandas("layers").add_dataframe_asset("parcels")
+        asset = getattr(self.context.data_sources, f"add_{engine}")("layers").add_dataframe_asset(
+            "parcels"
+        )
         suite = gx.ExpectationSuite("parcels", list(expectations))
         self.suite = self.context.suites.add(
             suite if expectations else gs.standard_suite("parcels", **standard)

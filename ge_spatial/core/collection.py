@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ge_spatial.core.features import Features
 
@@ -21,6 +22,13 @@ class Collection:
         if room > 0 and batch.num_rows:
             self._batches.append(batch.select(self._schema.names).slice(0, room))
         self._total += batch.num_rows
+
+    def extend(self, features: Features, first_row: int = 0) -> None:
+        """With those of a later part of the delivery, whose rows were numbered from 0."""
+        rows = pc.add(features.table["row"], pa.scalar(first_row, pa.uint32()))
+        for batch in features.table.set_column(0, "row", rows).to_batches():
+            self.add(batch)
+        self._total += features.total - features.table.num_rows
 
     def features(self) -> Features:
         return Features(self._total, pa.Table.from_batches(self._batches, self._schema))

@@ -14,7 +14,7 @@ from ge_spatial.core.collection import Collection
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import FEATURE, Features, State
 from ge_spatial.core.gaps import bits_type
-from ge_spatial.core.labels import Labels, Mask, Places, column, places_of, ranks
+from ge_spatial.core.labels import Labels, Mask, Places, column, is_in, places_of, ranks, repeats
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.streams import Spool
 
@@ -47,6 +47,10 @@ class Header(BaseModel):
     conditions: dict[str, str | None]
     """For each field, the condition that a row had to meet to need a value."""
 
+    @property
+    def piece_schema(self) -> pa.Schema:
+        return piece_schema(len(self.fields), self.shared_with is not None)
+
 
 def piece_schema(fields: int, shared: bool) -> pa.Schema:
     """FEATURE, with the hashes of the geometry's exact bytes and of the fields, and the gaps."""
@@ -67,6 +71,12 @@ def shape_labels(rows: pa.RecordBatch, digest: str) -> Labels:
     return labels if shaped.all() else labels * shaped
 
 
+def whole_rows(piece: pa.RecordBatch) -> Labels:
+    """Equal for rows with the same shape and the same tracked fields."""
+    values: Labels = column(piece, "values")
+    return shape_labels(piece, "shape_b") + values
+
+
 class Snapshot:
     """Pieces in row order, in memory while they are few and on disk beyond.
 
@@ -75,23 +85,16 @@ class Snapshot:
 
     def __init__(self, header: Header, pieces: Spool) -> None:
         self.header = header
-        self.rows = header.rows
-        self.schema = piece_schema(len(header.fields), header.shared_with is not None)
-        self._pieces = pieces
+        self.rows = sum(pieces.sizes)
+        self.schema = header.piece_schema
+        self.pieces = pieces
         self._starts = np.cumsum([0, *pieces.sizes], dtype=np.int32)
 
     def chunks(self) -> Iterator[memoryview]:
         """Arrow IPC streams, each with the header. Even an empty snapshot has one."""
-        schema = self.schema.with_metadata(
-            {"format": str(FORMAT), "header": self.header.model_dump_json()}
-        )
-        empty = [pa.RecordBatch.from_pylist([], self.schema)]
         # Most of it is hashes: compressing took as long as storing, and saved about a sixth.
-        for piece in self._pieces if self.rows else empty:
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, schema) as writer:
-                writer.write_batch(piece)
-            yield memoryview(sink.getvalue())
+        for piece in self.pieces if self.rows else [pa.RecordBatch.from_pylist([], self.schema)]:
+            yield _chunk(self.header, piece)
 
     @classmethod
     def from_chunks(cls, chunks: Iterable[bytes | memoryview]) -> Snapshot:
@@ -99,6 +102,8 @@ class Snapshot:
         pieces, header = Spool(), None
         for piece in map(_read_chunk, chunks):
             header = header or Header.model_validate_json(piece.schema.metadata[b"header"])
+            if location := piece.schema.metadata.get(b"location"):
+                return SnapshotApart(header, location.decode())
             pieces.append(piece.replace_schema_metadata())
         if header is None or sum(pieces.sizes) != header.rows:
             raise _unusable("is incomplete")
@@ -107,10 +112,33 @@ class Snapshot:
     def select(self, where: Callable[[pa.Table], Mask] | None = None) -> Features:
         """The features for which `where` is true. It is given one piece at a time."""
         found = Collection(FEATURE)
-        for piece in self._pieces:
+        for piece in self.pieces:
             mask = None if where is None else where(pa.Table.from_batches([piece]))
             found.add(piece if mask is None else piece.select(FEATURE.names).filter(mask))
         return found.features()
+
+    def holds(self, keys: Labels) -> Mask:
+        """Which of these ids it has."""
+        return is_in(keys, self.column("key")) & keys.astype(np.bool_)
+
+    def valid_shapes(self) -> Labels:
+        """Their exact hashes."""
+        valid = self.whole(lambda piece: column(piece, "state") == State.VALID, np.bool_)
+        return self.column("exact")[valid]
+
+    def bad_ids(self) -> Features:
+        """See `Measurement.bad_ids`."""
+        if not self.header.id_columns:
+            return self._copies(np.zeros(0, np.uint32))
+        keys = self.column("key")
+        null = keys == 0
+        if null.any():
+            keys[null] = self.column("shape_b")[null]
+        return self._copies(ranks(keys) + null)
+
+    def repeated_rows(self) -> int:
+        """Among those with a shape: rows that lost theirs may look alike without being copies."""
+        return len(repeats(self.whole(whole_rows, np.uint64)[self.whole(has_shape, np.bool_)]))
 
     def repeated_shapes(self) -> Features:
         """Rows with the shape of an earlier one, numbered in `copy`. Null and empty are none."""
@@ -118,9 +146,9 @@ class Snapshot:
         copies = np.zeros(self.rows, np.uint32)
         for digest in ("shape_a", "shape_b"):
             copies[shaped] = np.maximum(copies[shaped], ranks(self.column(digest)[shaped]))
-        return self.copies(copies)
+        return self._copies(copies)
 
-    def copies(self, copies: NDArray[np.uint32]) -> Features:
+    def _copies(self, copies: NDArray[np.uint32]) -> Features:
         """The features whose number is not 0, with it as `copy`."""
         found = Collection(FEATURE.append(COPY))
         for places, rows in self.pick(places_of(copies > 0), FEATURE.names):
@@ -132,7 +160,7 @@ class Snapshot:
         edges = np.searchsorted(places, self._starts)
         for number in np.flatnonzero(np.diff(edges)).tolist():
             here = places[edges[number] : edges[number + 1]]
-            piece = self._pieces[number].select(columns)
+            piece = self.pieces[number].select(columns)
             whole = len(here) == piece.num_rows
             yield here, piece if whole else piece.take(here - self._starts[number])
 
@@ -147,12 +175,48 @@ class Snapshot:
     ) -> NDArray[Scalar]:
         """One value for every row."""
         result = np.empty(self.rows, dtype)
-        for start, piece in zip(self._starts, self._pieces, strict=False):
+        for start, piece in zip(self._starts, self.pieces, strict=False):
             result[start : start + piece.num_rows] = compute(piece)
         return result
 
     def column(self, name: str) -> Labels:
         return self.whole(lambda piece: column(piece, name), np.uint64)
+
+
+class SnapshotApart(Snapshot):
+    """One whose rows are Parquet files at `location`. The store keeps only that and its header."""
+
+    def __init__(self, header: Header, location: str) -> None:
+        super().__init__(header, Spool())
+        self.rows, self.location = header.rows, location
+
+    def chunks(self) -> Iterator[memoryview]:
+        yield _chunk(self.header, pa.RecordBatch.from_pylist([], self.schema), self.location)
+
+    def valid_shapes(self) -> Labels:
+        """None, since they would have to be sent to every worker."""
+        return np.zeros(0, np.uint64)
+
+    def whole(
+        self, compute: Callable[[pa.RecordBatch], NDArray[Any]], dtype: type[Scalar]
+    ) -> NDArray[Scalar]:
+        raise CheckError(
+            "This needs every feature on one machine, and Spark keeps them in the cluster. Write "
+            "the layer as Parquet, and check that."
+        )
+
+
+def _chunk(header: Header, piece: pa.RecordBatch, location: str = "") -> memoryview:
+    metadata = {"format": str(FORMAT), "header": header.model_dump_json(), "location": location}
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, piece.schema.with_metadata(metadata)) as writer:
+        writer.write_batch(piece)
+    return memoryview(sink.getvalue())
+
+
+def location_in(chunk: bytes) -> str:
+    """Of a `SnapshotApart`. Empty for any other."""
+    return str(_read_chunk(chunk).schema.metadata[b"location"].decode())
 
 
 def _read_chunk(chunk: bytes | memoryview) -> pa.RecordBatch:

@@ -126,9 +126,9 @@ class ExpectRegisterIdsToBePresent(_OmissionExpectation):
         table = read_ids(self.register_ids, _id_columns(delivery))
         keys, first = np.unique(table["key"].to_numpy(), return_index=True)
         snapshot = delivery.measurement.snapshot
-        rows = np.sort(first[~np.isin(keys, snapshot.column("key"))])
+        rows = np.sort(first[~snapshot.holds(keys)])
         missing = _listed(table["id"].take(rows), np.full(len(rows), None))
-        if len(rows) and differ_in_zeros(snapshot.select().table["id"], keys).any():
+        if len(rows) and snapshot.select(lambda rows: differ_in_zeros(rows["id"], keys)).total:
             advice = "Its ids seem to have lost their leading zeros: export them as text."
             return Tally(len(keys), missing, advice)
         return Tally(len(keys), missing)
@@ -243,7 +243,7 @@ class ExpectRegisterFeaturesToBePresent(_PlacedOmissionExpectation):
             if len(names) != len(_id_columns(delivery)):
                 raise CheckError("Give register_id as many columns as the layer's id has.")
             ids, keys = identify([column.combine_chunks() for column in other.table.columns[1:]])
-            wanted, found = keys != 0, np.isin(keys, delivery.measurement.snapshot.column("key"))
+            wanted, found = keys != 0, delivery.measurement.snapshot.holds(keys)
         else:
             ids = pa.array(np.char.add("register row ", np.arange(1, len(spots) + 1).astype(str)))
             ours = np.concatenate([layer.shapes[layer.valid], layer.broken])

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from ge_spatial.core.changes import Changes
 from ge_spatial.core.crs import Crs
@@ -237,15 +238,18 @@ def _at_zero(crs: Crs, features: Features) -> Mask:
 
 def _strays(delivery: Delivery, home: Spread) -> Features:
     crs, changes = delivery.measurement.crs, delivery.changes
-    if changes:
-        # An outpost that is corrected by a few metres has not strayed.
-        moved = _moved(changes)
-        nudged = _beyond(crs, home, moved, "old_x", "old_y")
-        nudged &= moved.column("distance") < _reach(crs, home) / 3
-        fresh = joined(changes.added, moved.where(~nudged))
-    else:
-        fresh = delivery.measurement.snapshot.select()
-    return fresh.where(_at_zero(crs, fresh) | _beyond(crs, home, fresh))
+
+    def astray(rows: pa.Table) -> Mask:
+        return _at_zero(crs, Features.of(rows)) | _beyond(crs, home, Features.of(rows))
+
+    if changes is None:
+        return delivery.measurement.snapshot.select(astray)
+    # An outpost that is corrected by a few metres has not strayed.
+    moved = _moved(changes)
+    nudged = _beyond(crs, home, moved, "old_x", "old_y")
+    nudged &= moved.column("distance") < _reach(crs, home) / 3
+    fresh = joined(changes.added, moved.where(~nudged))
+    return fresh.where(astray(fresh.table))
 
 
 def _mirrored(delivery: Delivery, home: Spread, strays: Features) -> int:

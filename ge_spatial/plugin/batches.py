@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from great_expectations.data_context import AbstractDataContext
 from great_expectations.execution_engine import (
     ExecutionEngine,
     PandasExecutionEngine,
+    SparkDFExecutionEngine,
     SqlAlchemyExecutionEngine,
 )
 from great_expectations.expectations.row_conditions import (
@@ -28,6 +30,7 @@ from ge_spatial.core.errors import CheckError
 from ge_spatial.core.source import Source
 from ge_spatial.core.urls import without_password
 from ge_spatial.plugin.datasource import LayerAsset, LayerData, saved_arguments, to_frame
+from ge_spatial.plugin.engine import Engine
 from ge_spatial.sources import open_source
 from ge_spatial.sources.columns import DEFAULT_COLUMN
 from ge_spatial.sources.frames import open_frame
@@ -45,6 +48,7 @@ class OpenedBatch:
     partition: dict[str, str]
     """Such as year and month. Empty for a whole table."""
     context: AbstractDataContext
+    engine: Engine
 
 
 def open_batch(
@@ -62,16 +66,19 @@ def open_batch(
     batch: Any = manager.batch_cache[domain_kwargs.get("batch_id") or str(manager.active_batch_id)]
     condition = deserialize_row_condition(domain_kwargs.get("row_condition") or None)
     domain = {**domain_kwargs, "row_condition": condition}
+    runner = Engine()
     if isinstance(batch.data, LayerData):
         source = _open_layer(batch.data, domain, column, wanted)
     elif isinstance(engine, PandasExecutionEngine):
         source = _open_frame(engine, batch, domain, column, wanted)
     elif isinstance(engine, SqlAlchemyExecutionEngine):
         source = _open_sql(engine, batch, domain, column, wanted)
+    elif isinstance(engine, SparkDFExecutionEngine):
+        source, runner = _open_spark(engine, batch, domain, column, wanted)
     else:
         raise CheckError(
             f"Spatial expectations cannot run on a {batch.datasource.type} datasource. "
-            "Use a pandas, PostgreSQL or SQLite datasource, or gs.add_layer."
+            "Use a pandas, PostgreSQL, SQLite or Spark datasource, or gs.add_layer."
         )
     partition = {
         key: str(value)
@@ -79,7 +86,7 @@ def open_batch(
         if key not in ("dataframe", "path") and value is not None
     }
     name = _default_name(batch, source, column, condition)
-    return OpenedBatch(source, name, partition, batch.datasource.data_context)
+    return OpenedBatch(source, name, partition, batch.datasource.data_context, runner)
 
 
 def _asset_label(batch: Any) -> str:
@@ -191,3 +198,23 @@ def _open_sql(
         column=column,
         wanted=wanted,
     )
+
+
+def _open_spark(
+    engine: SparkDFExecutionEngine,
+    batch: Any,
+    domain: dict[str, Any],
+    column: str,
+    wanted: Sequence[str],
+) -> tuple[Source, Engine]:
+    from ge_spatial.plugin.spark_engine import SparkEngine
+    from ge_spatial.sources.spark import open_spark
+
+    frame = _applying(domain["row_condition"], lambda: engine.get_domain_records(domain))
+    crs = None
+    if batch.batch_spec.get("reader_method") == "parquet":  # Spark drops what the footer says
+        with suppress(CheckError):
+            described = open_source(batch.batch_spec["path"].replace("s3a://", "s3://", 1))
+            crs = described.crs if column in (DEFAULT_COLUMN, described.geometry) else None
+    layer = open_spark(frame, name=_asset_label(batch), column=column, crs=crs, wanted=wanted)
+    return layer.source, SparkEngine(layer)

@@ -17,16 +17,15 @@ from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.history import ENOUGH, History, stamps
 from ge_spatial.core.ledger import Identity, Ledger, Placement
-from ge_spatial.core.matching import match
 from ge_spatial.core.names import find_column, require_column
 from ge_spatial.core.options import RunOptions
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.record import ActionOutcome, Run
-from ge_spatial.core.scan import scan
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.snapshot import Snapshot
 from ge_spatial.core.source import Source
 from ge_spatial.plugin.batches import OpenedBatch
+from ge_spatial.plugin.engine import Engine
 from ge_spatial.plugin.needs import Needs, agreed, merged_settings
 from ge_spatial.plugin.project import is_installed, open_store, refuse_lost_history
 from ge_spatial.plugin.running import current
@@ -42,6 +41,7 @@ class Inspection:
     """A delivery on its way through a checkpoint. Actions find it on the results."""
 
     delivery: Delivery
+    engine: Engine
     expectations: frozenset[str]
     store: Store | None
     """None in a project without `install`."""
@@ -77,8 +77,10 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
         settings = settings.model_copy(update={"stamps": stamps([run.profile for run in past])})
         held[ledger.reference.run] = store.snapshot(name, ledger.reference.run)
 
-    with current().progress(batch.source) as advance:
-        measurement = scan(batch.source, settings, next(iter(held.values()), None), advance)
+    kept_in = None if feed or options.read_only else store
+    measurement = batch.engine.scan(
+        batch.source, settings, next(iter(held.values()), None), kept_in
+    )
 
     identity = _identity(batch, measurement.profile, options)
     history, changes = History(Ledger().place(identity), None, [], {}, {}), None
@@ -89,7 +91,7 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
             carried = store.keys(name, [entry.run for entry in placement.refused]).get(RETIREMENTS)
             lists = [keys for keys in (retirements, carried) if keys is not None]
             retired = np.concatenate(lists) if lists else None
-            changes = match(reference, measurement.snapshot, retired)
+            changes = batch.engine.match(reference, measurement.snapshot, retired)
     _refuse_unknown_columns(batch.source, measurement.profile, history, ledger)
     delivery = Delivery(
         name=name,
@@ -108,7 +110,7 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
     for prepare in current().preparations:
         delivery = prepare(delivery)
     expectations = frozenset(each.expectation for each in needs)
-    return Inspection(delivery, expectations, store, scope, ledger, _location(batch))
+    return Inspection(delivery, batch.engine, expectations, store, scope, ledger, _location(batch))
 
 
 def _location(batch: OpenedBatch) -> tuple[str, ...]:

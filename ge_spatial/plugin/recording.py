@@ -59,7 +59,8 @@ def _record(inspection: Inspection, stock: list[Assessment], suite: str, key: Se
         keys[RETIREMENTS] = delivery.retirements
     matchable = not delivery.feed and not delivery.history.placement.backfill
     snapshot = delivery.measurement.snapshot if matchable else None
-    return inspection.store.record(delivery.name, inspection.scope, concluded, snapshot, keys)
+    with inspection.engine.recording(inspection.store, delivery.name):
+        return inspection.store.record(delivery.name, inspection.scope, concluded, snapshot, keys)
 
 
 def _provenance(delivery: Delivery, suite: str, key: Sequence[str]) -> Provenance:

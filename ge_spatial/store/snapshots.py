@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 import sqlalchemy as sa
 
-from ge_spatial.core.snapshot import Snapshot
+from ge_spatial.core.snapshot import Snapshot, location_in
 from ge_spatial.store.database import Database
 from ge_spatial.store.tables import chunks, snapshots
 
@@ -59,6 +59,13 @@ def _chunks(connection: sa.Connection, name: str, count: int) -> Iterator[bytes]
         if data is None:
             raise _Gone
         yield data
+
+
+def locations(connection: sa.Connection, layer: str) -> set[str]:
+    """Of the layer's snapshots that are kept apart. Each of those is a single chunk."""
+    single = sa.select(snapshots.c.id).where(snapshots.c.layer == layer, snapshots.c.chunks == 1)
+    found = connection.scalars(sa.select(chunks.c.data).where(chunks.c.snapshot.in_(single)))
+    return set(filter(None, map(location_in, found)))
 
 
 def keep_only(connection: sa.Connection, layer: str, runs: set[int]) -> None:

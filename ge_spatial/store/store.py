@@ -86,6 +86,12 @@ class Store:
     def snapshot(self, layer: str, run: int) -> Snapshot | None:
         return snapshots.read(self.database, layer, run)
 
+    def snapshot_locations(self, layer: str) -> set[str]:
+        if not self.exists():
+            return set()
+        with self.database.reading() as connection:
+            return snapshots.locations(connection, layer)
+
     def keys(self, layer: str, numbers: Collection[int]) -> Keys:
         """Those runs' keys, pooled by kind."""
         found = defaultdict(list)

@@ -6,6 +6,8 @@ differ, a batch at a time, so memory stays small however large the snapshots are
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
@@ -24,11 +26,24 @@ from ge_spatial.core.matching.side import Side
 from ge_spatial.core.matching.terms import terms_of
 from ge_spatial.core.snapshot import Snapshot
 
-__all__ = ["match"]
+__all__ = ["Settled", "match"]
 
 
-def match(reference: Snapshot, today: Snapshot, retired: Labels | None = None) -> Changes:
+class Settled(NamedTuple):
+    """Pairs that were found unchanged elsewhere, and left out of both snapshots."""
+
+    pairs: int = 0
+    with_centroid: int = 0
+
+
+def match(
+    reference: Snapshot,
+    today: Snapshot,
+    retired: Labels | None = None,
+    settled: Settled | None = None,
+) -> Changes:
     """`retired` holds the keys of the ids that are known to have been withdrawn."""
+    settled = settled or Settled()
     terms = terms_of(reference.header, today.header)
     pairing = _pair(Side(reference, terms.old), Side(today, terms.new), terms.by_id)
     leftover = (
@@ -42,7 +57,7 @@ def match(reference: Snapshot, today: Snapshot, retired: Labels | None = None) -
     changed, lost = Collection(CHANGED), Gaps(len(names))
     marks = np.zeros(today.rows, np.uint8)
     still = retained & ~unlike & today.whole(has_centroid, np.bool_)
-    moves = MovementTally.still(int(np.count_nonzero(still)))
+    moves = MovementTally.still(int(np.count_nonzero(still)) + settled.with_centroid)
     for places, part in pairing.side_by_side(lambda old, new: compare(old, new, terms), unlike):
         marks[places] = part.marks
         changed.add(part.changed)
@@ -56,7 +71,7 @@ def match(reference: Snapshot, today: Snapshot, retired: Labels | None = None) -
     return Changes(
         counts=ChangeCounts(
             matched_by="id" if terms.by_id else "proximity",
-            retained=int(np.count_nonzero(retained)),
+            retained=int(np.count_nonzero(retained)) + settled.pairs,
             added=added.total,
             dropped=dropped.total,
             moved=int(np.count_nonzero(marks & np.uint8(Mark.MOVED))),

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import Features
-from ge_spatial.core.labels import Labels, ranks, repeats
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.scan.lists import Lists
-from ge_spatial.core.scan.measurer import Measured, Measurer, Tally, whole_rows
+from ge_spatial.core.scan.measurer import Measured, Measurer, Tally
 from ge_spatial.core.settings import ScanSettings
-from ge_spatial.core.snapshot import Snapshot, has_shape
+from ge_spatial.core.snapshot import Snapshot
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import Spool, on_threads, rebatch
 
-__all__ = ["Measured", "Measurement", "Measurer", "Tally", "read_again", "scan"]
+__all__ = [
+    "Measured",
+    "Measurement",
+    "Measurer",
+    "Tally",
+    "measurement_of",
+    "numbered",
+    "read_again",
+    "scan",
+]
 
 BATCH_ROWS = 1 << 16
 BATCH_BYTES = 16 << 20
@@ -59,18 +66,14 @@ def scan(
 
     Shapes that `reference` found valid are not validated again.
     """
-    measurer, lists, pieces = (
-        Measurer(source, settings, reference),
-        Lists(source, settings),
-        Spool(),
-    )
-    tally = measurer.empty()
+    measurer = Measurer(source, settings, reference)
+    tally, lists, pieces = measurer.empty(), Lists(source, settings), Spool()
 
-    def work(numbered: tuple[int, pa.RecordBatch]) -> tuple[int, Measured]:
-        start, batch = numbered
+    def work(item: tuple[int, pa.RecordBatch]) -> tuple[int, Measured]:
+        start, batch = item
         return start + batch.num_rows, measurer.measure(batch, start)
 
-    for done, measured in on_threads(work, _numbered(source)):
+    for done, measured in on_threads(work, numbered(source.batches())):
         tally += measured.tally
         pieces.append(measured.piece)
         lists.add(measured)
@@ -78,10 +81,13 @@ def scan(
             each_batch(measured.batch, measured.piece, measured.faults)
         if progress:
             progress(done)
+    return measurement_of(measurer, tally, lists, Snapshot(measurer.header(tally), pieces))
 
-    snapshot = Snapshot(measurer.header(tally), pieces)
-    bad_ids = _bad_ids(snapshot)
-    repeated_rows = len(repeats(_whole_rows(snapshot)))
+
+def measurement_of(
+    measurer: Measurer, tally: Tally, lists: Lists, snapshot: Snapshot
+) -> Measurement:
+    bad_ids, repeated_rows = snapshot.bad_ids(), snapshot.repeated_rows()
     return Measurement(
         profile=measurer.profile(tally, bad_ids.total - tally.null_ids, repeated_rows),
         crs=measurer.crs,
@@ -102,23 +108,9 @@ def read_again(source: Source, measurement: Measurement, each_batch: EachBatch) 
         raise CheckError(f"{source.origin} has changed since it was checked. Run again.")
 
 
-def _numbered(source: Source) -> Iterator[tuple[int, pa.RecordBatch]]:
+def numbered(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Evenly sized, each with the number of its first row."""
     start = 0
-    for batch in rebatch(source.batches(), BATCH_ROWS, BATCH_BYTES):
+    for batch in rebatch(batches, BATCH_ROWS, BATCH_BYTES):
         yield start, batch
         start += batch.num_rows
-
-
-def _whole_rows(snapshot: Snapshot) -> Labels:
-    """Of those with a shape: rows that lost theirs may look alike without being copies."""
-    return snapshot.whole(whole_rows, np.uint64)[snapshot.whole(has_shape, np.bool_)]
-
-
-def _bad_ids(snapshot: Snapshot) -> Features:
-    if not snapshot.header.id_columns:
-        return snapshot.copies(np.zeros(0, np.uint32))
-    keys = snapshot.column("key")
-    null = keys == 0
-    if null.any():
-        keys[null] = snapshot.column("shape_b")[null]
-    return snapshot.copies(ranks(keys) + null)

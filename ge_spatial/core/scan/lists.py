@@ -50,6 +50,12 @@ class Lists:
             self.meeting[condition.text].add(rows.filter(condition.mask(measured.batch)))
         self._kept.append(self._to_keep(measured.batch))
 
+    def extend(self, later: Lists, first_row: int) -> None:
+        self.invalid.extend(later.invalid.features(), first_row)
+        self.missing.extend(later.missing.features(), first_row)
+        for text, found in later.meeting.items():
+            self.meeting[text].extend(found.features(), first_row)
+
     def kept(self) -> pa.Table:
         return pa.concat_tables(self._kept[1:] or self._kept, promote_options="permissive")
 

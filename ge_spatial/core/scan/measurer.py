@@ -9,7 +9,6 @@ import pyarrow as pa
 import shapely
 
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.features import State
 from ge_spatial.core.fields import FieldScan, FieldTally, identify
 from ge_spatial.core.gaps import to_arrow
 from ge_spatial.core.geometry import GeometryScan, GeometryTally
@@ -118,7 +117,7 @@ class Measurer:
         return Measured(batch, piece, shapes.faults, tally)
 
     def profile(self, tally: Tally, repeated_ids: int, repeated_rows: int) -> Profile:
-        """Repeats span batches, so the caller counts them: of `key`, and of `whole_rows`."""
+        """Repeats span batches, so they are counted in the snapshot."""
         share = self.settings.sample
         notes = [*self._notes, *tally.geometry.notes()]
         if share is not None and share < 1:
@@ -157,12 +156,6 @@ class Measurer:
         )
 
 
-def whole_rows(piece: pa.RecordBatch) -> Labels:
-    """Equal for rows with the same shape and the same tracked fields."""
-    values: Labels = column(piece, "values")
-    return shape_labels(piece, "shape_b") + values
-
-
 def _shared_with(tracked: list[str], reference: Snapshot | None) -> list[str] | None:
     """The tracked fields as they were before the layer last gained one.
 
@@ -180,5 +173,4 @@ def _proven(reference: Snapshot | None) -> Labels | None:
     """The exact hashes of the shapes that this version of GEOS has already found valid."""
     if reference is None or reference.header.geos != shapely.geos_version_string:
         return None
-    valid = reference.whole(lambda piece: column(piece, "state") == State.VALID, np.bool_)
-    return reference.column("exact")[valid]
+    return reference.valid_shapes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -43,12 +44,19 @@ def write(layer: Layer, folder: Path) -> list[Path]:
     return [layer.write(folder / f"{share}.parquet", share) for share in DELIVERIES.values()]
 
 
+def start_up_of(tools: set[str], kind: Kind, folder: Path) -> dict[str, float]:
+    """What each still spends, once imported and compiled, on a layer of next to nothing."""
+    tiny = write(Layer(kind, 2 if kind == "boundaries" else 100), folder)
+    return {
+        tool: min(each.seconds for _ in range(3) for each in deliver(tool, tiny, fresh=False))
+        for tool in tools
+    }
+
+
 def compare(layer: Layer, folder: Path, repeat: int, geopandas: bool) -> None:
     plan = [(tool, fresh) for fresh in (False, True) for tool in ("ours", "DuckDB")] * repeat
     plan += [("GeoPandas", False)] * geopandas
-    small = write(Layer(layer.kind, 1000), folder)
-    for tool in {tool for tool, _ in plan}:
-        deliver(tool, small, fresh=False)
+    start_up = start_up_of({tool for tool, _ in plan}, layer.kind, folder)
 
     files = write(layer, folder)
     runs = [(way, deliver(way[0], files, way[1])) for way in plan]
@@ -57,6 +65,8 @@ def compare(layer: Layer, folder: Path, repeat: int, geopandas: bool) -> None:
             found = {tool: timed[number].counts for (tool, _), timed in runs}
             raise SystemExit(f"The tools disagree about {layer.kind}, {delivery}: {found}")
         best = {way: min(t[number].seconds for w, t in runs if w == way) for way in plan}
+        for tool, seconds in start_up.items():
+            best[tool, False] -= seconds
         cells = []
         for fresh in (False, True):
             ours, theirs = best["ours", fresh], best["DuckDB", fresh]
@@ -64,6 +74,7 @@ def compare(layer: Layer, folder: Path, repeat: int, geopandas: bool) -> None:
         cells.insert(3, "".join(f"{each:g}×" for each in TARGETS[layer.kind][number : number + 1]))
         last = f"{best['GeoPandas', False]:.1f} s" if geopandas else ""
         print_row(f"{layer.features:,} {layer.kind}", delivery, *cells, last)
+    print(f"Start-up left after the imports: {start_up}", file=sys.stderr)
 
 
 def main() -> None:

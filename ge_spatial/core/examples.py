@@ -70,7 +70,11 @@ def _largest(reshaped: pa.Table, unit: str) -> Features:
     distance = np.nan_to_num(reshaped["distance"].to_numpy())
     growth = np.nan_to_num(np.divide(now - was, was, out=np.zeros_like(was), where=was > 0))
     reach = np.nan_to_num(reshaped["old_size"].to_numpy()) + 10
-    top = np.argsort(-np.maximum(np.abs(growth), distance / reach), kind="stable")[:LARGEST_CHANGES]
+    score = -np.maximum(np.abs(growth), distance / reach)
+    top = np.arange(len(score))
+    if len(score) > LARGEST_CHANGES:
+        top = np.flatnonzero(score <= np.partition(score, LARGEST_CHANGES)[LARGEST_CHANGES])
+    top = top[np.argsort(score[top], kind="stable")[:LARGEST_CHANGES]]
     reasons = [
         f"moved {length(distance[i], unit)}"
         + (f", {'grew' if growth[i] > 0 else 'shrank'} by {percent(abs(growth[i]))}")

@@ -16,7 +16,7 @@ from ge_spatial.core.features import FEATURE, Features, State
 from ge_spatial.core.gaps import bits_type
 from ge_spatial.core.labels import Labels, Mask, Places, column, is_in, places_of, ranks, repeats
 from ge_spatial.core.settings import ScanSettings
-from ge_spatial.core.streams import Spool
+from ge_spatial.core.streams import BATCH_BYTES, BATCH_ROWS, Spool, rebatch
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -163,6 +163,13 @@ class Snapshot:
             piece = self.pieces[number].select(columns)
             whole = len(here) == piece.num_rows
             yield here, piece if whole else piece.take(here - self._starts[number])
+
+    def subset(self, places: Places) -> Snapshot:
+        """The rows at ascending `places`, in few pieces."""
+        pieces, picked = Spool(), (rows for _, rows in self.pick(places, self.schema.names))
+        for piece in rebatch(picked, BATCH_ROWS, BATCH_BYTES):
+            pieces.append(piece)
+        return Snapshot(self.header, pieces)
 
     def take(self, places: Places) -> pa.RecordBatch:
         """The rows at one or more distinct places, in any order."""

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+
+from ge_spatial.core.labels import Mask
+
+Chooser = Callable[[pa.RecordBatch], Mask]
 
 
 @dataclass(frozen=True)
@@ -32,3 +36,6 @@ class Source:
     """True for formats such as GeoJSON, in which a field exists only while a feature has it."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the user about how the source was read."""
+    chosen: Callable[[Sequence[str], Chooser], Iterator[pa.RecordBatch]] | None = None
+    """Where the source can leave rows unsent: streams at least those that the chooser, given the
+    named columns, wants."""

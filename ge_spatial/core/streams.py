@@ -19,6 +19,8 @@ from ge_spatial.core.errors import CheckError
 T = TypeVar("T")
 R = TypeVar("R")
 
+BATCH_ROWS = 1 << 17
+BATCH_BYTES = 32 << 20
 SPOOL_BYTES = 192 << 20
 """What one spool holds in memory before it starts on the disk."""
 MOST_THREADS = 16
@@ -55,9 +57,9 @@ def _join(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 
 
-def on_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def on_threads(work: Callable[[T], R], items: Iterable[T], most: int = MOST_THREADS) -> Iterator[R]:
     """Like `map`, and reading only a little ahead of the results that have been taken."""
-    threads = min(os.cpu_count() or 1, MOST_THREADS)
+    threads = min(os.cpu_count() or 1, most)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="ge-spatial")
     pending: deque[Future[R]] = deque()
     try:

@@ -139,7 +139,7 @@ def _open_layer(
         else:
             yield from map(meeting, source.batches())
 
-    return replace(source, batches=batches, rows=None)
+    return replace(source, batches=batches, rows=None, chosen=None)
 
 
 def _open_frame(

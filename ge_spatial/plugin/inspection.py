@@ -31,6 +31,7 @@ from ge_spatial.plugin.project import is_installed, open_store, refuse_lost_hist
 from ge_spatial.plugin.running import current
 from ge_spatial.sources.tables import read_ids
 from ge_spatial.store import Store
+from ge_spatial.store.snapshots import Staged
 
 RETIREMENTS = "retirements"
 """The kind under which a run's retired ids are kept, to be carried forward if it is refused."""
@@ -49,6 +50,8 @@ class Inspection:
     ledger: Ledger
     location: tuple[str, ...]
     """The options that lead a command to this history."""
+    staged: Staged | None
+    """The snapshot, if the store is writing it already."""
     assessments: list[Assessment] = field(default_factory=list)
     run: Run | None = None
     """Set once every expectation has spoken."""
@@ -83,16 +86,20 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
     )
 
     identity = _identity(batch, measurement.profile, options)
-    history, changes = History(Ledger().place(identity), None, [], {}, {}), None
+    history, reference, carried = History(Ledger().place(identity), None, [], {}, {}), None, None
     if store:
         ledger, placement, reference = _place(store, name, identity, feed, held)
         history = store.history(name, ledger, placement)
-        if reference is not None:
-            carried = store.keys(name, [entry.run for entry in placement.refused]).get(RETIREMENTS)
-            lists = [keys for keys in (retirements, carried) if keys is not None]
-            retired = np.concatenate(lists) if lists else None
-            changes = batch.engine.match(reference, measurement.snapshot, retired)
+        carried = store.keys(name, [entry.run for entry in placement.refused]).get(RETIREMENTS)
     _refuse_unknown_columns(batch.source, measurement.profile, history, ledger)
+    changes, staged = None, None
+    if reference is not None:
+        if kept_in and (leaving := current().leaving):  # a checkpoint is running, and will record
+            staged = kept_in.stage(name, measurement.snapshot)
+            leaving.callback(staged.discard)
+        lists = [keys for keys in (retirements, carried) if keys is not None]
+        retired = np.concatenate(lists) if lists else None
+        changes = batch.engine.match(reference, measurement.snapshot, retired)
     delivery = Delivery(
         name=name,
         source=batch.source,
@@ -110,7 +117,9 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
     for prepare in current().preparations:
         delivery = prepare(delivery)
     expectations = frozenset(each.expectation for each in needs)
-    return Inspection(delivery, batch.engine, expectations, store, scope, ledger, _location(batch))
+    return Inspection(
+        delivery, batch.engine, expectations, store, scope, ledger, _location(batch), staged
+    )
 
 
 def _location(batch: OpenedBatch) -> tuple[str, ...]:

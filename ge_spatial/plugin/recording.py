@@ -57,10 +57,11 @@ def _record(inspection: Inspection, stock: list[Assessment], suite: str, key: Se
     }
     if delivery.retirements is not None:
         keys[RETIREMENTS] = delivery.retirements
-    matchable = not delivery.feed and not delivery.history.placement.backfill
-    snapshot = delivery.measurement.snapshot if matchable else None
-    with inspection.engine.recording(inspection.store, delivery.name):
-        return inspection.store.record(delivery.name, inspection.scope, concluded, snapshot, keys)
+    store, staged = inspection.store, inspection.staged
+    if not (staged or delivery.feed or delivery.history.placement.backfill):
+        staged = store.stage(delivery.name, delivery.measurement.snapshot)
+    with inspection.engine.recording(store, delivery.name):
+        return store.record(delivery.name, inspection.scope, concluded, staged, keys)
 
 
 def _provenance(delivery: Delivery, suite: str, key: Sequence[str]) -> Provenance:

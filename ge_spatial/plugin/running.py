@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -32,6 +32,8 @@ class Running:
     """The options that lead a later command to the same history."""
     preparations: tuple[Callable[[Delivery], Delivery], ...] = ()
     """What the checkpoint's actions do before a delivery is judged."""
+    leaving: ExitStack | None = None
+    """What to do when the running checkpoint ends."""
 
 
 _running: ContextVar[Running | None] = ContextVar("ge_spatial", default=None)
@@ -54,7 +56,8 @@ def running(**changes: Any) -> Iterator[None]:
 def _announce_actions(run: Any, checkpoint: Any, args: Any, kwargs: Any) -> Any:
     """GX tells an expectation nothing of the actions, and whether rows are set aside matters."""
     actions = (action for action in checkpoint.actions if hasattr(action, "prepare_delivery"))
-    with running(preparations=tuple(action.prepare_delivery for action in actions)):
+    preparations = tuple(action.prepare_delivery for action in actions)
+    with ExitStack() as leaving, running(preparations=preparations, leaving=leaving):
         return run(*args, **kwargs)
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.scan import BATCH_BYTES, BATCH_ROWS
 from ge_spatial.core.snapshot import Header, Snapshot, SnapshotApart
-from ge_spatial.core.streams import Spool, rebatch
+from ge_spatial.core.streams import BATCH_BYTES, BATCH_ROWS, Spool, rebatch
 
 _SIGNED = {pa.uint8(): pa.int8(), pa.uint32(): pa.int32(), pa.uint64(): pa.int64()}
 

@@ -106,5 +106,5 @@ class Database:
 def _prepare_sqlite(connection: Any, _: object) -> None:
     # The driver would not open a transaction for a schema change, so `writing` opens its own.
     connection.isolation_level = None
-    connection.execute("PRAGMA page_size = 16384")
+    connection.execute("PRAGMA page_size = 65536")
     connection.execute("PRAGMA secure_delete = FAST")

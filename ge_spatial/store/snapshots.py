@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
 import sqlalchemy as sa
 
+from ge_spatial.core.errors import CheckError
 from ge_spatial.core.snapshot import Snapshot, location_in
 from ge_spatial.store.database import Database
 from ge_spatial.store.tables import chunks, snapshots
@@ -20,7 +23,29 @@ class _Gone(Exception):
     """Another job let the snapshot go while it was being read."""
 
 
-def write(database: Database, layer: str, snapshot: Snapshot) -> str:
+class Staged:
+    """A snapshot that is being written on a thread. If no run takes it, it is deleted again."""
+
+    def __init__(self, database: Database, layer: str, snapshot: Snapshot) -> None:
+        pool = ThreadPoolExecutor(1, thread_name_prefix="ge-spatial")
+        self._name = pool.submit(_write, database, layer, snapshot)
+        pool.shutdown(wait=False)
+        self._database, self._taken = database, False
+
+    def take(self) -> str:
+        name, self._taken = self._name.result(), True
+        return name
+
+    def discard(self) -> None:
+        """Does nothing once it has been taken."""
+        if not self._taken:
+            with suppress(CheckError):
+                name = self.take()
+                with self._database.writing(alone=False) as connection:
+                    _delete(connection, snapshots.c.id == name)
+
+
+def _write(database: Database, layer: str, snapshot: Snapshot) -> str:
     name = uuid.uuid4().hex
     with database.writing(alone=False) as connection:
         now = datetime.now(timezone.utc)
@@ -74,6 +99,10 @@ def keep_only(connection: sa.Connection, layer: str, runs: set[int]) -> None:
         (snapshots.c.layer == layer) & snapshots.c.run.is_not(None) & snapshots.c.run.not_in(runs),
         snapshots.c.run.is_(None) & abandoned,
     )
+    _delete(connection, unwanted)
+
+
+def _delete(connection: sa.Connection, unwanted: sa.ColumnElement[bool]) -> None:
     names = sa.select(snapshots.c.id).where(unwanted)
     connection.execute(chunks.delete().where(chunks.c.snapshot.in_(names)))
     connection.execute(snapshots.delete().where(unwanted))

@@ -20,6 +20,7 @@ from ge_spatial.core.snapshot import Snapshot
 from ge_spatial.core.wording import listed
 from ge_spatial.store import snapshots
 from ge_spatial.store.database import Database
+from ge_spatial.store.snapshots import Staged
 from ge_spatial.store.tables import VERSION, events, keys, layers, runs
 
 Event = TypeVar("Event", bound=BaseModel)
@@ -114,17 +115,22 @@ class Store:
             inherited=self.keys(layer, reference),
         )
 
+    def stage(self, layer: str, snapshot: Snapshot) -> Staged:
+        """Start writing a snapshot for `record`, while the caller goes on."""
+        self.create()
+        return Staged(self.database, layer, snapshot)
+
     def record(
         self,
         layer: str,
         scope: str,
         conclude: Callable[[Ledger], tuple[Run, Entry]],
-        snapshot: Snapshot | None,
+        staged: Staged | None,
         run_keys: Keys,
     ) -> Run:
         """Append a run, whole or not at all. `conclude` is called while no other job can write."""
         self.create()
-        pending = snapshots.write(self.database, layer, snapshot) if snapshot is not None else None
+        pending = staged.take() if staged else None
         with self.database.writing() as connection:
             ledger = read_ledger(connection, layer)
             run, entry = conclude(ledger)

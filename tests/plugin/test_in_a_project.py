@@ -10,7 +10,7 @@ import pytest
 from great_expectations.checkpoint import UpdateDataDocsAction
 
 import ge_spatial as gs
-from ge_spatial.plugin import inspection
+from ge_spatial.plugin import engine
 from tests.postgres import PASSWORD
 from tests.support import Layer, bow_tie, codes, parcels
 
@@ -36,8 +36,8 @@ def validate(frame, expectation):
 
 
 def test_a_suite_reads_its_data_once(monkeypatch):
-    scans, scan = [], inspection.scan
-    monkeypatch.setattr(inspection, "scan", lambda *given: scans.append(given) or scan(*given))
+    scans, scan = [], engine.scan
+    monkeypatch.setattr(engine, "scan", lambda *given: scans.append(given) or scan(*given))
     layer = Layer(*five(), gxe.ExpectColumnValuesToNotBeNull(column="no such column"))
     assert layer.deliver(parcels()).profile.id_columns == ["parcel_id"]
     assert len(scans) == 1

@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 
+from ge_spatial.core.compiling import kernel
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.geometry.wkb import Array
 
@@ -57,20 +58,18 @@ class Ground:
             return self._crs.stretch(x, y)
         cells, right, up = self._cells(x, y)
         with self._lock:
-            if len(new := np.unique(cells[self._scale[cells] == _UNSEEN])):
+            kinds = self._scale[cells]
+            if len(new := np.unique(cells[kinds == _UNSEEN])):
                 corners = self._crs.stretch(*self._corners(new)).reshape(3, 4, -1)
                 self._stretch[:, new + _CORNERS] = corners
                 even = np.ptp(corners, axis=1).max(axis=0) < 0.1 * corners[::2].min(axis=(0, 1))
                 self._scale[new] = np.where(even & (new > 0), _SMOOTH, _MIXED)
-        low, low_right, high, high_right = (
-            self._stretch.take(cells + corner, axis=1) for corner in _CORNERS[:, 0]
-        )
-        low += (low_right - low) * right
-        high += (high_right - high) * right
-        low += (high - low) * up
-        if len(unsure := np.flatnonzero(self._scale[cells] == _MIXED)):
-            low[:, unsure] = self._crs.stretch(x[unsure], y[unsure])
-        return np.asarray(low)
+                kinds = self._scale[cells]
+        stretch = np.empty((3, len(cells)))
+        _interpolate(self._stretch, cells, right, up, stretch)
+        if len(unsure := np.flatnonzero(kinds == _MIXED)):
+            stretch[:, unsure] = self._crs.stretch(x[unsure], y[unsure])
+        return stretch
 
     def _outside(self, x: Array, y: Array) -> Array:
         inside = self._crs.in_range(x, y)
@@ -86,11 +85,30 @@ class Ground:
 
     def _cells(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """Each place's cell, which is 0 beyond the lattice, and how far across and up it lies."""
-        x, y = x / self._spacing + _REACH, y / self._spacing + _REACH
-        column, row = np.floor(x), np.floor(y)
-        within = (x >= 0) & (x < _SIDE - 1) & (y >= 0) & (y < _SIDE - 1)
-        return np.where(within, row * _SIDE + column, 0).astype(np.intp), x - column, y - row
+        cells, (right, up) = np.empty(len(x), np.intp), np.empty((2, len(x)))
+        _locate(np.ascontiguousarray(x), np.ascontiguousarray(y), self._spacing, cells, right, up)
+        return cells, right, up
 
     def _corners(self, cells: Array) -> tuple[Array, Array]:
         row, column = np.divmod((cells + _CORNERS).ravel(), _SIDE)
         return (column - _REACH) * self._spacing, (row - _REACH) * self._spacing
+
+
+@kernel
+def _locate(x: Array, y: Array, spacing: float, cells: Array, right: Array, up: Array) -> None:
+    for i in range(len(cells)):
+        east, north = x[i] / spacing + _REACH, y[i] / spacing + _REACH
+        column, row = np.floor(east), np.floor(north)
+        within = 0 <= east < _SIDE - 1 and 0 <= north < _SIDE - 1
+        cells[i] = row * _SIDE + column if within else 0
+        right[i], up[i] = east - column, north - row
+
+
+@kernel
+def _interpolate(nodes: Array, cells: Array, right: Array, up: Array, out: Array) -> None:
+    for part in range(3):
+        for i in range(len(cells)):
+            low, high = nodes[part, cells[i]], nodes[part, cells[i] + _SIDE]
+            low += (nodes[part, cells[i] + 1] - low) * right[i]
+            high += (nodes[part, cells[i] + _SIDE + 1] - high) * right[i]
+            out[part, i] = low + (high - low) * up[i]

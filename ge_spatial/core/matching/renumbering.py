@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ge_spatial.core.changes import Movement
 from ge_spatial.core.collection import Collection
 from ge_spatial.core.features import FEATURE, Features
-from ge_spatial.core.labels import Mask, column
+from ge_spatial.core.labels import Mask, column, places_of
 from ge_spatial.core.matching.comparison import Mark
 from ge_spatial.core.matching.pairing import Masks, Pairing
+from ge_spatial.core.matching.side import Side
 from ge_spatial.core.snapshot import has_shape
 
 RENUMBERED = FEATURE.append(pa.field("old_id", pa.large_string()))
@@ -24,17 +25,23 @@ def renumbered(
 ) -> Features:
     """Pairs by geometry the rows that their ids did not keep in place. `marks` are today's."""
     marked = marks > 0
-    both = np.zeros(len(leftover[0]), np.uint8), marks
+    both = [np.zeros(len(leftover[0]), np.uint8), marks]
     both[0][by_id.partners[marked]] = marks[marked]
-    named = [side.snapshot.whole(_is_named_shape, np.bool_) for side in by_id.sides]
+    sides, free = list(by_id.sides), list(leftover)
+    for i, side in enumerate(sides):
+        places = places_of(free[i] | (both[i] > 0))
+        if len(places) < side.snapshot.rows / 4:  # then it pays to gather them once
+            sides[i] = Side(side.snapshot.subset(places), side.reading)
+            free[i], both[i] = free[i][places], both[i][places]
+    named = [side.snapshot.whole(_is_named_shape, np.bool_) for side in sides]
 
     def displaced(mark: Mark) -> Masks:
         old, new = (
-            named[i] & (leftover[i] | (both[i] & np.uint8(mark | Mark.REKEYED) > 0)) for i in (0, 1)
+            named[i] & (free[i] | (both[i] & np.uint8(mark | Mark.REKEYED) > 0)) for i in (0, 1)
         )
         return old, new
 
-    by_place = Pairing(*by_id.sides)
+    by_place = Pairing(*sides)
     by_place.by_shape(displaced(Mark.RESHAPED))
     by_place.by_place(displaced(Mark.MOVED))
     found = Collection(RENUMBERED)
@@ -45,7 +52,7 @@ def renumbered(
     return found.features()
 
 
-def _slid(by_place: Pairing, marks: tuple[NDArray[np.uint8], ...], movement: Movement) -> Mask:
+def _slid(by_place: Pairing, marks: list[NDArray[np.uint8]], movement: Movement) -> Mask:
     """Today's rows that kept their id, and only share a place with another because one moved.
 
     That is nearly every feature of a regular grid that slid by a step. The fields tell: they went

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from threading import Lock
 
 import pyarrow as pa
 
@@ -16,7 +17,7 @@ from ge_spatial.core.scan.measurer import Measured, Measurer, Tally
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.snapshot import Snapshot
 from ge_spatial.core.source import Source
-from ge_spatial.core.streams import Spool, on_threads, rebatch
+from ge_spatial.core.streams import BATCH_BYTES, BATCH_ROWS, Spool, on_threads, rebatch
 
 __all__ = [
     "Measured",
@@ -28,9 +29,6 @@ __all__ = [
     "read_again",
     "scan",
 ]
-
-BATCH_ROWS = 1 << 16
-BATCH_BYTES = 16 << 20
 
 EachBatch = Callable[[pa.RecordBatch, pa.RecordBatch, pa.Table], None]
 """Is given a `Measured`'s batch, piece and faults."""
@@ -68,13 +66,17 @@ def scan(
     """
     measurer = Measurer(source, settings, reference)
     tally, lists, pieces = measurer.empty(), Lists(source, settings), Spool()
+    adding = Lock()
 
     def work(item: tuple[int, pa.RecordBatch]) -> tuple[int, Measured]:
+        nonlocal tally
         start, batch = item
-        return start + batch.num_rows, measurer.measure(batch, start)
+        measured = measurer.measure(batch, start)
+        with adding:  # here, since the caller's thread is busy reading
+            tally += measured.tally
+        return start + batch.num_rows, measured
 
-    for done, measured in on_threads(work, numbered(source.batches())):
-        tally += measured.tally
+    for done, measured in on_threads(work, numbered(measurer.batches(source))):
         pieces.append(measured.piece)
         lists.add(measured)
         if each_batch:

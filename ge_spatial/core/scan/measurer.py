@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from ge_spatial.core.crs import Crs
 from ge_spatial.core.fields import FieldScan, FieldTally, identify
 from ge_spatial.core.gaps import to_arrow
 from ge_spatial.core.geometry import GeometryScan, GeometryTally
-from ge_spatial.core.labels import Labels, column, combine, label_of
+from ge_spatial.core.labels import Labels, Mask, column, combine, label_of
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.sampling import drawn
 from ge_spatial.core.settings import ScanSettings
@@ -73,6 +74,18 @@ class Measurer:
 
     def empty(self) -> Tally:
         return Tally(self._geometry.empty(), self._fields.empty())
+
+    def batches(self, source: Source) -> Iterator[pa.RecordBatch]:
+        """For a sample, a database need only send the ids, and then the rows that are drawn."""
+        share, ids = self.settings.sample or 1, self._fields.id_columns
+        if not (source.chosen and ids and share < 1):
+            return source.batches()
+
+        def may_be_drawn(batch: pa.RecordBatch) -> Mask:
+            keys = identify([batch.column(name) for name in ids])[1]
+            return drawn(keys, share) | ~keys.astype(np.bool_)
+
+        return source.chosen(ids, may_be_drawn)
 
     def measure(self, batch: pa.RecordBatch, first_row: int = 0) -> Measured:
         rows = np.arange(first_row, first_row + batch.num_rows, dtype=np.uint32)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.names import find_column
-from ge_spatial.core.source import Source
+from ge_spatial.core.source import Chooser, Source
 from ge_spatial.sources.columns import DEFAULT_COLUMN, SAMPLED_ROWS, choose_column, with_geometry
 from ge_spatial.sources.database.catalogue import (
     SPATIAL_TYPES,
@@ -42,6 +42,7 @@ _DATED = {
     "timestamptz": pa.timestamp("us", "UTC"),
 }
 _MOST_DIGITS = 38
+_TAG = pa.field(" tag", pa.int64())
 
 
 @dataclass(frozen=True)
@@ -70,18 +71,33 @@ def open_query(
         crs = crs_of(connection, srid or 0)
         readings = [_reading(connection, rows, each, each is geometry) for each in columns]
     schema = pa.schema(field for _, field in readings)
-    select = f"SELECT {', '.join(expression for expression, _ in readings)} FROM {rows}"
+    selected = {field.name: expression for expression, field in readings}
+
+    def read(connection: Connection, wanted: pa.Schema, rest: str) -> Iterator[pa.RecordBatch]:
+        # Either of these could send the rows of an unchanged table in another order.
+        connection.set("synchronize_seqscans", "off")
+        connection.set("max_parallel_workers_per_gather", "0")
+        listing = ", ".join(selected[each] for each in wanted.names)
+        for batch in connection.stream(f"SELECT {listing}{rest}"):
+            extra = batch.columns[len(wanted) :]
+            columns = [*map(_typed, batch.columns, wanted), *extra]
+            yield pa.record_batch(columns, schema=wanted.append(_TAG) if extra else wanted)
 
     def batches(limit: str = "ALL") -> Iterator[pa.RecordBatch]:
         with database.transaction() as connection:
-            # Either of these could send the rows of an unchanged table in another order.
-            connection.set("synchronize_seqscans", "off")
-            connection.set("max_parallel_workers_per_gather", "0")
-            for batch in connection.stream(f"{select} LIMIT {limit}"):
-                yield pa.record_batch(list(map(_typed, batch.columns, schema)), schema=schema)
+            yield from read(connection, schema, f" FROM {rows} LIMIT {limit}")
+
+    def chosen(ids: Sequence[str], choose: Chooser) -> Iterator[pa.RecordBatch]:
+        tag = f"hashtextextended(ROW({', '.join(map(quoted, ids))})::text, 0)"
+        with database.transaction() as connection:
+            listed = read(connection, pa.schema(map(schema.field, ids)), f", {tag} FROM {rows}")
+            tags = [batch.columns[-1].filter(choose(batch)).cast(pa.string()) for batch in listed]
+            among = ",".join(pa.chunked_array(tags, pa.string()).to_pylist())
+            where = f"{tag} = ANY('{{{among}}}'::int8[])"
+            yield from read(connection, schema, f" FROM {rows} WHERE {where}")
 
     if geometry:
-        return Source(name, origin, geometry.name, crs, schema, batches)
+        return Source(name, origin, geometry.name, crs, schema, batches, chosen=chosen)
     sample = pa.concat_batches(
         [pa.RecordBatch.from_pylist([], schema), *batches(str(SAMPLED_ROWS))]
     )

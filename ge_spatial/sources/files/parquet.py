@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.source import Source
+from ge_spatial.core.streams import on_threads
 from ge_spatial.core.wording import counted, listed
 from ge_spatial.sources.columns import choose_column, with_geometry
 from ge_spatial.sources.files.formats import parquet_parts
@@ -24,7 +25,8 @@ from ge_spatial.sources.files.geoarrow import ENCODINGS, wkb_from_native
 from ge_spatial.sources.files.places import cut_short
 from ge_spatial.sources.files.request import Request
 
-_BATCH_ROWS, _BATCH_BYTES = 65_536, 64 << 20
+_BATCH_ROWS, _BATCH_BYTES = 131_072, 64 << 20
+_READERS = 4
 _DEFAULT_CRS = "OGC:CRS84"
 
 
@@ -48,14 +50,25 @@ class _Part:
     partition: dict[str, str | None]
 
     def batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        """Decompressing takes as long as measuring, so row groups that fit are read on threads."""
         with _opened(self.path, self.origin) as file:
-            groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-            size = sum(group.total_byte_size for group in groups)
-            step = max(1, min(_BATCH_ROWS, _BATCH_BYTES * self.rows // max(size, 1)))
-            names = [name for name in schema.names if name in self.schema.names]
-            for batch in file.iter_batches(step, columns=names):
-                columns = [self._column(batch, field).cast(field.type) for field in schema]
-                yield pa.record_batch(columns, schema=schema)
+            footer = file.metadata
+        groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
+        size = sum(group.total_byte_size for group in groups)
+        step = max(1, min(_BATCH_ROWS, _BATCH_BYTES * self.rows // max(size, 1)))
+        names = [name for name in schema.names if name in self.schema.names]
+
+        def read(some: list[int] | None) -> Iterator[pa.RecordBatch]:
+            with _opened(self.path, self.origin, footer) as file:
+                for batch in file.iter_batches(step, some, names, use_threads=some is None):
+                    columns = [self._column(batch, field).cast(field.type) for field in schema]
+                    yield pa.record_batch(columns, schema=schema)
+
+        if size < len(groups) << 19 or any(group.num_rows > 2 * step for group in groups):
+            yield from read(None)
+            return
+        for batches in on_threads(lambda n: list(read([n])), range(len(groups)), _READERS):
+            yield from batches
 
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
         if field.name not in self.schema.names:
@@ -123,11 +136,11 @@ def _layer_of(part: Path, folder: Path) -> str:
 
 
 @contextmanager
-def _opened(path: Path, origin: str) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path, origin: str, footer: Any = None) -> Iterator[pq.ParquetFile]:
     options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
     with pa.OSFile(str(path)) as raw:
         try:
-            yield pq.ParquetFile(raw, **options)
+            yield pq.ParquetFile(raw, metadata=footer, **options)
         except (pa.ArrowException, OSError) as error:
             raise cut_short(origin, str(error).strip().rstrip(".")) from error
 

@@ -3,6 +3,7 @@ import decimal
 import json
 import socket
 import uuid
+from dataclasses import replace
 
 import geopandas as gpd
 import pyarrow as pa
@@ -262,3 +263,17 @@ def test_counts_equal_those_of_postgis_on_real_histories(postgis_url, tmp_path, 
         found = profile(postgis_url)
         assert (found.rows, found.invalid_geometries, found.vertices) == (rows, invalid, vertices)
         assert found.bounds == tuple(bounds)
+
+
+@pytest.mark.parametrize("ids", [("n",), ("code", "n")])
+def test_a_sample_is_that_of_a_file_and_the_server_sends_no_other_shape(postgis_url, ids):
+    sql(
+        postgis_url,
+        """CREATE TABLE plots AS SELECT nullif(n, 7) AS n, 'it''s ' || n % 9 AS code,
+            ST_SetSRID(ST_Point(n, n), 25832) AS g FROM generate_series(1, 2000) n""",
+    )
+    source, settings = open_source(postgis_url), ScanSettings(id_columns=ids, sample=0.1)
+    whole = scan(replace(source, chosen=None), settings)
+    sent = []
+    assert scan(source, settings, progress=sent.append).profile == whole.profile
+    assert 150 < whole.profile.rows <= sent[-1] <= whole.profile.rows + 1 < 250

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.shared_data import DATA
+
 pytest_plugins = ["tests.postgres"]
 _IN_CI = bool(os.environ.get("CI"))
 
@@ -12,6 +14,14 @@ def _own_surroundings(monkeypatch, tmp_path):
     for name in ("CI", "GE_SPATIAL_STORE", "GX_HOME", "GITHUB_ACTOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_collection_modifyitems(config, items):
+    absent = [item for item in items if item.get_closest_marker("shared_data")] * (
+        not DATA.is_dir()
+    )
+    config.hook.pytest_deselected(items=absent)
+    items[:] = [item for item in items if item not in absent]
 
 
 @pytest.hookimpl(wrapper=True)

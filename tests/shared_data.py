@@ -1,4 +1,4 @@
-"""Public data sets that are kept beside the checkout. Tests that read them skip without them."""
+"""Public data sets that are kept beside the checkout. Without them, their tests are left out."""
 
 import csv
 import tarfile
@@ -9,7 +9,7 @@ import pytest
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 HISTORIES = {"boston_bike_parking": "@id", "caribbean_faults": "ogc_fid", "vatspy_boundaries": "id"}
 
-needs_shared_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is not there")
+needs_shared_data = pytest.mark.shared_data
 
 
 def read_table(path):

@@ -127,7 +127,9 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
         accounted += _dilution(delivery, name, old, new)
         if mark:
             chance = 3 * math.sqrt(high * (1 - high) / new.applicable)
-            step = max(least, sudden if delivery.feed else chance)
+            # Over many deliveries, ordinary edits can empty a few values.
+            few = min(4.5 / new.applicable, 10 * self.max_fall)
+            step = max(least, few, sudden if delivery.feed else chance)
             slow = Fall(name, new, high, step + max(accounted, 0), slope)
             fall = max(fall, slow, key=lambda each: each.excess)
         below = high - new.fill_rate

@@ -6,6 +6,7 @@ import uuid
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from ge_spatial.core.changes import Changes
@@ -59,7 +60,7 @@ class SparkEngine(Engine):
         if folder := self._spark.conf.get(SETTING, None):
             if has_password(folder):
                 raise CheckError(f"{SETTING} has a password, which would be stored. Remove it.")
-            return folder.rstrip("/")
+            return folder.rstrip("/") if ":/" in folder else str(Path(folder).absolute())
         master = self._spark.conf.get("spark.master", None) or ""
         if store.database.file and master.partition("[")[0] == "local":
             return str(store.database.file.resolve().with_suffix(".snapshots"))

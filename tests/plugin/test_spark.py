@@ -16,6 +16,7 @@ from great_expectations.expectations.row_conditions import Column
 
 import ge_spatial as gs
 from ge_spatial.plugin.results import exception_of
+from tests.manual import follow
 from tests.support import Layer, bow_tie, codes, parcels
 
 CRS = "EPSG:25832"
@@ -147,6 +148,15 @@ def test_a_parquet_asset_keeps_its_crs(spark, tmp_path):
     validation = gx.ValidationDefinition(name="parcels", data=batch, suite=suite)
     [run] = gs.runs(context.validation_definitions.add(validation).run())
     assert (run.profile.crs, run.profile.rows, run.profile.vertices) == (CRS, 200, 1000)
+
+
+def test_the_manual_s_example(spark, monkeypatch):
+    monkeypatch.chdir(spark._jvm.System.getProperty("user.dir"))
+    Path("deliveries").mkdir()
+    parcels().to_file("deliveries/parcels_week_08.gpkg")
+    follow("docs/spark.md")
+    spark.conf.unset("spark.ge_spatial.snapshots")
+    assert len(list(Path("snapshots").iterdir())) == 1
 
 
 def test_an_empty_delivery_fails(spark):

@@ -116,7 +116,7 @@ class ExpectDropRateResidueToBeLow(SpatialExpectation):
             normal = f"; up to {int(limit * before):,} would be normal" * (limit * before >= 1)
             yield UNEXPLAINED_DROPS(
                 f"{counted(lost)} disappeared with no retirement on record{normal}. "
-                f"{zeros or 'Ask the supplier to confirm that they were withdrawn.'}",
+                f"{zeros or 'Ask the supplier to confirm the withdrawal.'}",
                 dropped,
             )
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.record import Gauge
-from ge_spatial.core.verdict import Code, Faults, Observation
+from ge_spatial.core.verdict import Code, Fact, Faults, Observation
 from ge_spatial.core.wording import agree, counted, listed, percent
 from ge_spatial.expectations.crs import UNMATCHED
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
@@ -41,8 +41,9 @@ class ExpectGeometryToBeValid(SpatialExpectation):
         keys = [invalid.column("shape_a"), invalid.column("shape_b")]
         faults = delivery.faults(INVALID_GEOMETRY, invalid, keys)
         allowed = int((1 - self.mostly) * delivery.profile.shapes + 1e-6)
-        if delivery.excused:
-            allowed = max(allowed, faults.open.total)
+        if delivery.excused and faults.open.total > allowed:
+            allowed = faults.open.total
+            yield Fact("left to the quarantine", allowed)
         yield Gauge(label="Invalid geometries", value=faults.open.total, high=allowed)
         yield faults
         if faults.open.total > allowed:

@@ -72,7 +72,7 @@ class Map:
             yield Group(f"Known fault: {words(each.code)}", "known", each.count, _listed(each))
         if sorted_out := run.quarantine:
             aside, mended = (run.changed_features.get(k, []) for k in ("quarantined", "repaired"))
-            yield Group("Quarantined", "known", sorted_out.quarantined, aside, "quarantined")
+            yield Group("Quarantined", "warn", sorted_out.quarantined, aside, "quarantined")
             yield Group("Repaired", "known", sorted_out.repaired, mended, "repaired")
         # Ordinary changes would bury the features of a finding.
         alone = not any(each.examples and not each.explained_by for each in run.findings)

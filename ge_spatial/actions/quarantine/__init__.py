@@ -123,9 +123,9 @@ def _reason_to_hold_back(inspection: Inspection) -> str | None:
 
 
 def _sentence(counts: QuarantineCounts, shown: dict[str, str]) -> str:
-    to = {role: f" (in {place})" for role, place in shown.items()}
-    repaired = f", {counts.repaired:,} of them repaired" if counts.repaired else ""
+    to = {role: f" in {place}" for role, place in shown.items()}
+    repaired = f" ({counts.repaired:,} repaired)" if counts.repaired else ""
     return (
-        f"{counted(counts.clean, 'clean row')}{repaired}{to.get('clean', '')} and "
+        f"{counted(counts.clean, 'clean row')}{repaired}{to.get('clean', '')}; "
         f"{counts.quarantined:,} quarantined{to.get('quarantine', '')}."
     )

@@ -35,7 +35,7 @@ def coverage(count: int, per_side: int, size: float) -> np.ndarray:
     i, j = (
         np.rint(each * per_side).astype(int) for each in (column + u, row + np.roll(u, per_side))
     )
-    shake = random.uniform(-0.3, 0.3, (4099, 2))[(i * 7919 + j * j * 31 + i * j) % 4099]
+    shake = random.uniform(-0.15, 0.15, (4099, 2))[(i * 7919 + j * j * 31 + i * j) % 4099]
     grid = np.stack([i, j], axis=-1)
     waves = 0.1 * np.sin(grid[..., ::-1] / per_side * 5)
     return shapely.polygons((((grid + shake) / per_side + waves) * size + ORIGIN).round(3))

@@ -240,7 +240,7 @@ def test_two_geometry_columns_are_listed_and_one_can_be_picked(tmp_path, kind):
 def test_parquets_own_geometry_type_needs_no_geo_metadata(saved):
     path = saved(layer(POINTS), "typed.parquet")
     file = pq.read_metadata(path)
-    assert file.schema.column(0).logical_type.type == "GEOMETRY"
+    assert str(file.schema.column(0).logical_type).startswith("Geometry")
     assert b"geo" not in (file.metadata or {})
     assert assert_same(layer(POINTS), path).new.crs == "EPSG:4326"
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from weakref import WeakKeyDictionary
+from tempfile import mkdtemp
+from weakref import WeakKeyDictionary, finalize
 
 from great_expectations.data_context import AbstractDataContext
 
@@ -20,7 +21,7 @@ RESULTS_STORE = "ge_spatial.plugin.results_store"
 STORE_VARIABLE = "GE_SPATIAL_STORE"
 EMBEDDED = Path("uncommitted", "ge_spatial", "history.db")
 
-_temporary: WeakKeyDictionary[object, TemporaryDirectory[str]] = WeakKeyDictionary()
+_temporary: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
 def install(context: AbstractDataContext, store: str | None = None) -> None:
@@ -64,10 +65,16 @@ def open_store(context: AbstractDataContext, url: str | None = None) -> Store:
         url = re.sub(r"(?=\{\w+\})", "$", str(saved))
     if url:
         return Store(substitute(url, context))
-    root = context.root_directory
-    if root is None:
-        root = _temporary.setdefault(context.validation_results_store, TemporaryDirectory()).name
+    root = context.root_directory or _temporary_folder(context.validation_results_store)
     return Store(f"sqlite:///{Path(root) / EMBEDDED}")
+
+
+def _temporary_folder(owner: object) -> str:
+    """The history of a project that lives in memory goes when it does."""
+    if owner not in _temporary:
+        _temporary[owner] = mkdtemp(prefix="ge-spatial-")
+        finalize(owner, shutil.rmtree, _temporary[owner], ignore_errors=True)
+    return _temporary[owner]
 
 
 def refuse_lost_history(store: Store) -> None:

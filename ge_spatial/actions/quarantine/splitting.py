@@ -69,20 +69,23 @@ def split(delivery: Delivery, run: Run, *, keep_clean: bool) -> tuple[Rows, Rows
         places = find(column(piece, "exact"))
         verdicts = told.take(pa.array(places, mask=places < 0))
         bad = np.asarray(verdicts["category"].is_valid())
-        wkb = batch[source.geometry].cast(_WKB)
         if keep_clean:
-            good, repairs = wkb.filter(~bad), verdicts["repair"].combine_chunks().filter(~bad)
-            mended = repairs.is_valid()
-            added = [mended, pc.if_else(mended, good, None)] * sorting.policy.repair
-            clean.add(batch.filter(~bad), pc.coalesce(repairs, good), added)
+            good = batch.filter(~bad) if bad.any() else batch
+            wkb, added = good[source.geometry].cast(_WKB), []
+            if sorting.policy.repair:
+                repairs = verdicts["repair"].combine_chunks().filter(~bad)
+                added = [repairs.is_valid(), pc.if_else(repairs.is_valid(), wkb, None)]
+                wkb = pc.coalesce(repairs, wkb)
+            clean.add(good, wkb, added)
         if bad.any():
-            why, original = verdicts.filter(bad).combine_chunks().to_batches()[0], wkb.filter(bad)
+            why, rows = verdicts.filter(bad).combine_chunks().to_batches()[0], batch.filter(bad)
+            original = rows[source.geometry].cast(_WKB)
             stamps = [
                 pa.repeat(pa.scalar(value, kind), len(original))
                 for value, kind in zip(same, ADDED.types[-len(same) :], strict=True)
             ]
             shapes = pc.if_else(_fits_no_layer(why), None, original)
-            set_aside.add(batch.filter(bad), shapes, [*why.columns[:4], original, *stamps])
+            set_aside.add(rows, shapes, [*why.columns[:4], original, *stamps])
 
     if keep_clean or sorting.set_aside.num_rows:
         read_again(source, delivery.measurement, send)

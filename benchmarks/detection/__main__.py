@@ -47,7 +47,14 @@ def report(outcomes: pd.DataFrame) -> bool:
         ("Faults caught", faults["alert"], faults["plain_alert"], 0.99, 1),
         ("Faults with the right diagnosis", faults["right"], None, 0.95, 1),
         (
-            "First good delivery after ten bad passes",
+            "First good delivery after ten bad ones is not failed",
+            after["status"] != "fail",
+            None,
+            0.99,
+            1,
+        ),
+        (
+            "And raises no alert at all",
             ~after["alert"],
             ~after["plain_alert"],
             0.99,

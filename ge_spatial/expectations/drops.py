@@ -147,7 +147,7 @@ def _usual_limit(delivery: Delivery, before: int) -> float:
     meanwhile = (gap - 1) * float(np.mean(drops or [0]))
     if not drops or not delivery.history.settled:
         return 0 if delivery.retirements is not None else 0.025 * before + 4 + meanwhile
-    return max(3 * float(np.mean(drops[-WINDOW:])) * gap + 4, ceiling(drops) + meanwhile)
+    return max(3 * float(np.mean(drops[-WINDOW:])) * gap + 4 * gap**0.5, ceiling(drops) + meanwhile)
 
 
 def _lost_meanwhile(history: History, lost: int, before: int) -> int:

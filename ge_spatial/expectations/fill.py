@@ -117,7 +117,8 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
         last = [*past[-2:], new.fill_rate]
         slope = (last[-1] - last[0]) / (len(last) - 1)
         # In a small layer, one or two features are no trend.
-        least = max(self.max_fall, min(2.5 / new.applicable, 5 * self.max_fall))
+        few = min(2.5 / new.applicable, 5 * self.max_fall)
+        least = max(self.max_fall, few * math.sqrt(min(delivery.history.gap, 4)))
         sudden = max(least, _by_turnover(delivery, name, old, new, past, least))
         fall = Fall(name, new, old.fill_rate, sudden, slope)
         mark = high_water(past)
@@ -128,8 +129,7 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
         if mark:
             chance = 3 * math.sqrt(high * (1 - high) / new.applicable)
             # Over many deliveries, ordinary edits can empty a few values.
-            few = min(4.5 / new.applicable, 10 * self.max_fall)
-            step = max(least, few, sudden if delivery.feed else chance)
+            step = max(least, 1.8 * few, sudden if delivery.feed else chance)
             slow = Fall(name, new, high, step + max(accounted, 0), slope)
             fall = max(fall, slow, key=lambda each: each.excess)
         below = high - new.fill_rate

@@ -97,14 +97,15 @@ def _usual_novelty(past: Sequence[FieldProfile], turnover: int) -> float:
     of such rows estimates the chance that the next value is new (Good and Turing).
     """
     gains = [sum(_unseen(field, past[:index])) for index, field in enumerate(past) if index]
-    rare = max(_rare_rows(field) / field.filled for field in past if field.filled)
-    return max(3 * runner_up(gains), 3 + 5 * rare * turnover if rare else 0)
-
-
-def _rare_rows(field: FieldProfile) -> int:
-    """Counts, such as of floors, tail off in a layer of any size. A few rows of a word need not."""
-    few = 3 if field.type == "number" else min(3, field.filled / 200)
-    return sum(count for count in field.code_counts or () if count <= few)
+    rare = max(
+        sum(n for n in field.code_counts or () if n <= min(3, field.filled / 200)) / field.filled
+        for field in past
+        if field.filled
+    )
+    # Counts, such as of floors, tail off, and now and then one goes a little further.
+    last = past[-1]
+    tail = last.type == "number" and min(last.code_counts or [0]) <= max(3, last.filled / 50)
+    return max(3 * runner_up(gains), 3 + 5 * rare * turnover if rare else 0, 2 * tail)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -29,6 +30,7 @@ def deliver(tool: str, files: list[Path], fresh: bool) -> list[Timed]:
     for number, path in enumerate(files):
         if number:
             shutil.copytree(saved, folder)
+        os.sync()  # or the store's commit would wait for this copy to reach the disk
         timed.append(
             run(check(path, folder, ("id",)) if tool == "ours" else peer(tool, path, folder))
         )

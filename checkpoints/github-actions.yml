@@ -1,5 +1,6 @@
 # A GitHub Actions workflow. Copy it to .github/workflows/, beside a checkpoint file (see
-# `ge-spatial init`) and a requirements.txt that names ge-spatial with its postgis extra.
+# `ge-spatial init`) and a requirements.txt with the line `ge-spatial[postgis] @ git+URL`, where URL
+# is that of this repository.
 #
 # History is kept in PostgreSQL, so that it outlives the runner: put the database's URL in the
 # secret HISTORY_URL. A cache would not do, since GitHub evicts one that is unused for a week.

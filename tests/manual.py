@@ -39,7 +39,9 @@ def follow(page):
 
 
 def _command(line):
-    words = shlex.split(os.path.expandvars(line.removeprefix("uv run ")), comments=True)
+    words = shlex.split(
+        os.path.expandvars(re.sub(r"^uv run (--no-dev )?", "", line)), comments=True
+    )
     if words[0] != "ge-spatial":  # the tests and the benchmarks
         return None
     ran = cli(*(each for word in words[1:] for each in _expanded(word)))

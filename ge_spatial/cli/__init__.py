@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -57,9 +59,6 @@ def _without_traceback(command: Callable[..., None]) -> Callable[..., None]:
             command(*arguments, **options)
         except (typer.Exit, BrokenPipeError):
             raise
-        except KeyboardInterrupt:
-            typer.echo("Interrupted. The history holds only whole runs; run again.", err=True)
-            raise typer.Exit(INTERRUPTED) from None
         except Exception as error:
             if os.environ.get("GE_SPATIAL_DEBUG"):
                 logging.getLogger().exception("Where it arose:")
@@ -74,7 +73,16 @@ for _module in iter_modules(commands.__path__):
     app.command(_module.name)(_without_traceback(_command))
 
 
+def _interrupted(*_: object) -> None:
+    """Leaves at once, which the store survives. Libraries' destructors can swallow an exception."""
+    cursor = b"\x1b[?25h\n" if os.isatty(2) else b""  # the progress bar hides it
+    os.write(2, cursor + b"Interrupted. The history holds only whole runs; run again.\n")
+    atexit._run_exitfuncs()  # temporary folders
+    os._exit(INTERRUPTED)
+
+
 def main() -> None:
+    signal.signal(signal.SIGINT, _interrupted)
     gc.set_threshold(100_000)  # importing GX makes a great many objects, and no garbage
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if not os.environ.get("GE_SPATIAL_DEBUG"):

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import resource
-import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +22,6 @@ def _main(arguments, log, largest_file, started):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     os.environ.pop("CI", None)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     sys.argv = ["ge-spatial", *arguments]

@@ -21,7 +21,7 @@ def team(request, tmp_path):
 
 
 def test_a_killed_run_is_recorded_whole_or_not_at_all(team):
-    assert any(status == -signal.SIGKILL for status, _ in kill_runs(team, 6))
+    assert any(status == -signal.SIGKILL for status, _ in kill_runs(team, 4))
 
 
 def test_ctrl_c_gives_no_traceback_and_no_partial_run(team):

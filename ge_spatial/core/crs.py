@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -71,6 +72,13 @@ class Crs:
         return self._crs.equals(other._crs, ignore_axis_order=True) or (
             self._as_prj is not None and self._as_prj.equals(other._as_prj)
         )
+
+    def is_foreign(self, srid: int) -> bool:
+        """Whether a geometry with this SRID is in another CRS."""
+        for authority in ("EPSG", "ESRI"):
+            with suppress(CheckError):
+                return not Crs.of(f"{authority}:{srid}").same_as(self)
+        return self.registered  # a database's own number stands for a CRS with no public one
 
     def positions(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         """Longitude and latitude, NaN where there are none; x and y where `unit` is "units".

@@ -164,12 +164,15 @@ class Snapshot:
             whole = len(here) == piece.num_rows
             yield here, piece if whole else piece.take(here - self._starts[number])
 
+    def table(self, places: Places, columns: list[str]) -> pa.Table:
+        """The rows at ascending `places`."""
+        picked = (rows for _, rows in self.pick(places, columns))
+        return pa.Table.from_batches(picked, pa.schema(map(self.schema.field, columns)))
+
     def subset(self, places: Places) -> Snapshot:
         """The rows at ascending `places`, in few pieces."""
-        pieces, picked = Spool(), (rows for _, rows in self.pick(places, self.schema.names))
-        for piece in rebatch(picked, BATCH_ROWS, BATCH_BYTES):
-            pieces.append(piece)
-        return Snapshot(self.header, pieces)
+        picked = (rows for _, rows in self.pick(places, self.schema.names))
+        return Snapshot(self.header, Spool(rebatch(picked, BATCH_ROWS, BATCH_BYTES)))
 
     def take(self, places: Places) -> pa.RecordBatch:
         """The rows at one or more distinct places, in any order."""

@@ -73,14 +73,23 @@ def on_threads(work: Callable[[T], R], items: Iterable[T], most: int = MOST_THRE
         pool.shutdown(cancel_futures=True)
 
 
+def temporary_folder(owner: object) -> Path:
+    """A new one, which goes when its owner does."""
+    folder = Path(tempfile.mkdtemp(prefix="ge-spatial-"))
+    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
 class Spool:
     """A list of batches that overflows into a temporary folder, which goes when the list does."""
 
-    def __init__(self) -> None:
+    def __init__(self, batches: Iterable[pa.RecordBatch] = ()) -> None:
         self.sizes: list[int] = []
         self._entries: list[pa.RecordBatch | Path] = []
         self._bytes = 0
         self._folder: Path | None = None
+        for batch in batches:
+            self.append(batch)
 
     def append(self, batch: pa.RecordBatch) -> None:
         self.sizes.append(batch.num_rows)
@@ -101,8 +110,7 @@ class Spool:
     def _write(self, batch: pa.RecordBatch) -> Path:
         try:
             if self._folder is None:
-                self._folder = Path(tempfile.mkdtemp(prefix="ge-spatial-"))
-                weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+                self._folder = temporary_folder(self)
             path = self._folder / f"{len(self._entries)}.arrows"
             with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, batch.schema) as out:
                 out.write_batch(batch)

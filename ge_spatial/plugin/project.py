@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from pathlib import Path
-from tempfile import mkdtemp
-from weakref import WeakKeyDictionary, finalize
+from weakref import WeakKeyDictionary
 
 from great_expectations.data_context import AbstractDataContext
 
 from ge_spatial.core.errors import CheckError
+from ge_spatial.core.streams import temporary_folder
 from ge_spatial.plugin.environment import in_ci
 from ge_spatial.plugin.site import add_pages
 from ge_spatial.plugin.variables import VARIABLE, has_password, substitute
@@ -21,7 +20,7 @@ RESULTS_STORE = "ge_spatial.plugin.results_store"
 STORE_VARIABLE = "GE_SPATIAL_STORE"
 EMBEDDED = Path("uncommitted", "ge_spatial", "history.db")
 
-_temporary: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+_temporary: WeakKeyDictionary[object, Path] = WeakKeyDictionary()
 
 
 def install(context: AbstractDataContext, store: str | None = None) -> None:
@@ -65,15 +64,14 @@ def open_store(context: AbstractDataContext, url: str | None = None) -> Store:
         url = re.sub(r"(?=\{\w+\})", "$", str(saved))
     if url:
         return Store(substitute(url, context))
-    root = context.root_directory or _temporary_folder(context.validation_results_store)
+    root = context.root_directory or _ephemeral_root(context.validation_results_store)
     return Store(f"sqlite:///{Path(root) / EMBEDDED}")
 
 
-def _temporary_folder(owner: object) -> str:
+def _ephemeral_root(owner: object) -> Path:
     """The history of a project that lives in memory goes when it does."""
     if owner not in _temporary:
-        _temporary[owner] = mkdtemp(prefix="ge-spatial-")
-        finalize(owner, shutil.rmtree, _temporary[owner], ignore_errors=True)
+        _temporary[owner] = temporary_folder(owner)
     return _temporary[owner]
 
 

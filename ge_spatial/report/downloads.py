@@ -39,17 +39,21 @@ def as_script(files: Mapping[str, str]) -> str:
 
 def _rows(run: Run) -> Iterator[dict[str, Any]]:
     """One for each listed or quarantined feature, or one for a finding that lists none."""
+
+    def row(
+        level: str, code: str, example: Example, total: int, message: str | None
+    ) -> dict[str, Any]:
+        x, y = example.fault or example.position or (None, None)
+        values = (run.name, run.run, level, code, example.id or None, example.reason)
+        return dict(zip(_COLUMNS, (*values, x, y, total, message), strict=True))
+
     levelled = [(each.level, each) for each in run.findings]
     for level, finding in [*levelled, *(("known", each) for each in run.known_faults)]:
         for example in finding.examples or [Example(id="")]:
-            x, y = example.fault or example.position or (None, None)
-            values = (run.name, run.run, level, finding.code, example.id or None, example.reason)
-            yield dict(zip(_COLUMNS, (*values, x, y, finding.count, finding.message), strict=True))
-    for example in run.changed_features.get("quarantined", []) if run.quarantine else []:
-        x, y = example.fault or example.position or (None, None)
-        values = (run.name, run.run, "quarantined", "quarantined", example.id, example.reason)
-        total = run.quarantine and run.quarantine.quarantined
-        yield dict(zip(_COLUMNS, (*values, x, y, total, None), strict=True))
+            yield row(level, finding.code, example, finding.count, finding.message)
+    if run.quarantine:
+        for example in run.changed_features.get("quarantined", []):
+            yield row("quarantined", "quarantined", example, run.quarantine.quarantined, None)
 
 
 def _geojson(run: Run, rows: list[dict[str, Any]]) -> str:

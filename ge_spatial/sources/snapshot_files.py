@@ -40,10 +40,8 @@ def unpacked(rows: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 def spooled(header: Header, batches: Iterable[pa.RecordBatch]) -> Snapshot:
     """From packed rows: all of a snapshot's, or some."""
-    pieces = Spool()
-    for batch in rebatch(batches, BATCH_ROWS, BATCH_BYTES):
-        pieces.append(unpacked(batch, header.piece_schema))
-    return Snapshot(header, pieces)
+    even, schema = rebatch(batches, BATCH_ROWS, BATCH_BYTES), header.piece_schema
+    return Snapshot(header, Spool(unpacked(batch, schema) for batch in even))
 
 
 def read_snapshot(apart: SnapshotApart) -> Snapshot:

@@ -56,10 +56,7 @@ class Offer:
 
     def features(self, chosen: Mask) -> pa.Table:
         """The id and the bounds of the chosen rows, which must all be fit to write."""
-        names = ["id", "key", "state", *BOUNDS]
-        schema = pa.schema(map(self._snapshot.schema.field, names))
-        picked = self._snapshot.pick(places_of(chosen), names)
-        found = pa.Table.from_batches((rows for _, rows in picked), schema)
+        found = self._snapshot.table(places_of(chosen), ["id", "key", "state", *BOUNDS])
         mended = find(column(found, "key"), self._repaired) >= 0
         broken = found["id"].filter((column(found, "state") == State.UNREADABLE) & ~mended)
         if count := len(broken):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import Family, State
 from ge_spatial.core.geometry.cells import Cells
 from ge_spatial.core.geometry.curves import CHORD_DEGREES
@@ -64,9 +62,7 @@ class GeometryTally:
             families={name.lower(): counts[name] for name in families},
             with_z=counts["z"],
             with_m=counts["m"],
-            other_srids={
-                srid: n for srid, n in sorted(self.srids.items()) if self.is_foreign(srid)
-            },
+            other_srids={srid: n for srid, n in sorted(self.srids.items()) if crs.is_foreign(srid)},
             bounds=self._bounds(),
             spread=spread,
             swapped_centre=swapped.centre if swapped else None,
@@ -91,12 +87,6 @@ class GeometryTally:
             why = "has no CRS" if not self.crs.known else "cannot be placed on the globe"
             said.append(f"The layer {why}, so distances are in its own units, not in metres.")
         return said
-
-    def is_foreign(self, srid: int) -> bool:
-        for authority in ("EPSG", "ESRI"):
-            with suppress(CheckError):
-                return not Crs.of(f"{authority}:{srid}").same_as(self.crs)
-        return self.crs.registered  # a database's own number stands for a CRS with no public one
 
     def _bounds(self) -> Box | None:
         (west, south, far_west), (east, north, far_east) = self.low.tolist(), self.high.tolist()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,13 +53,19 @@ def judge(
 
 
 def verdicts_on(shapes: Array) -> Array:
-    """GEOS's reasons. A shape that makes it raise is found by halving, and is not valid."""
+    """GEOS's reasons. A shape that makes it raise is not valid."""
+    failed = np.array(["Too degenerate for GEOS to judge"], object)
+    return by_halving(shapely.is_valid_reason, shapes, failed)
+
+
+def by_halving(work: Callable[[Array], Array], shapes: Array, failed: Array) -> Array:
+    """`work` gives a column for each shape. One that makes GEOS raise gets `failed` instead."""
     try:
-        return np.asarray(shapely.is_valid_reason(shapes))
+        return np.asarray(work(shapes))
     except shapely.errors.GEOSException:
         if len(shapes) == 1:
-            return np.array(["Too degenerate for GEOS to judge"], object)
-        return np.concatenate([verdicts_on(half) for half in np.array_split(shapes, 2)])
+            return failed
+        return np.hstack([by_halving(work, half, failed) for half in np.array_split(shapes, 2)])
 
 
 def _numbers(text: pa.Array) -> Array:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ge_spatial.core.collection import MOST_FEATURES
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import FEATURE, Family, Features, State
-from ge_spatial.core.geometry import GeometryTally, srids
+from ge_spatial.core.geometry import srids
 from ge_spatial.core.labels import Index, Labels, column, is_in
 from ge_spatial.core.quarantine.repair import repair
 from ge_spatial.core.record import QuarantineCounts
@@ -117,8 +117,7 @@ def sort(source: Source, measurement: Measurement, policy: Policy) -> Sorting:
     verdicts.append(_repairs(invalid[free[invalid]], unsorted, policy))
     table = pa.concat_tables(verdicts).sort_by("place")
     names = [*FEATURE.names, "exact"]
-    picked = (rows for _, rows in snapshot.pick(column(table, "place"), names))
-    features = pa.Table.from_batches(picked, pa.schema(map(snapshot.schema.field, names)))
+    features = snapshot.table(column(table, "place"), names)
     both = pa.table([*features.columns, *table.columns], [*names, *_VERDICT.names])
     return Sorting(snapshot.rows, policy, both)
 
@@ -131,7 +130,7 @@ def _families(measurement: Measurement, policy: Policy) -> list[str]:
 
 def _with_foreign_srid(source: Source, measurement: Measurement) -> Labels:
     """Their exact hashes. A snapshot keeps no SRID, so this rare case reads the source again."""
-    found, is_foreign = [np.zeros(0, np.uint64)], GeometryTally(measurement.crs).is_foreign
+    found, is_foreign = [np.zeros(0, np.uint64)], measurement.crs.is_foreign
 
     def collect(batch: pa.RecordBatch, piece: pa.RecordBatch, _: pa.Table) -> None:
         own = srids(batch.column(source.geometry))

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import shapely
 
 from ge_spatial.core.geometry import to_shapely
-from ge_spatial.core.geometry.validity import ASTRIDE
+from ge_spatial.core.geometry.validity import ASTRIDE, by_halving
 from ge_spatial.core.geometry.wkb import BEYOND_GEOS, Outline
 from ge_spatial.core.labels import Mask
 from ge_spatial.core.topology.arrays import Shapes
@@ -27,7 +27,8 @@ def repair(
     hopeless = pc.match_substring_regex(invalid["reason"], f"Invalid Coordinate|{ASTRIDE}")
     shapes[np.asarray(hopeless)] = None
     with np.errstate(all="ignore"):
-        mended, rival = _both_ways(shapes, grid_size)
+        neither = np.full((2, 1), None)
+        mended, rival = by_halving(lambda some: _both_ways(some, grid_size), shapes, neither)
         area = shapely.area(rival)
         doubtful = ~(np.abs(shapely.area(mended) - area) <= MOST_DISAGREEMENT * area)
     doubtful |= Outline.of(wkb).holds(BEYOND_GEOS) | (
@@ -44,15 +45,10 @@ def repair(
 
 
 def _both_ways(shapes: Shapes, grid_size: float | None) -> Shapes:
-    """By structure, and by linework. A shape that makes GEOS raise is found by halving."""
-    try:
-        mended = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
-        mended = shapely.set_precision(mended, grid_size) if grid_size else mended
-        return np.stack([mended, shapely.make_valid(shapes, method="linework")])
-    except shapely.errors.GEOSException:
-        if len(shapes) == 1:
-            return np.full((2, 1), None)
-        return np.hstack([_both_ways(half, grid_size) for half in np.array_split(shapes, 2)])
+    """By structure, and by linework."""
+    mended = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
+    mended = shapely.set_precision(mended, grid_size) if grid_size else mended
+    return np.stack([mended, shapely.make_valid(shapes, method="linework")])
 
 
 def _is_multi(shapes: Shapes) -> Mask:

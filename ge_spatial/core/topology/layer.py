@@ -43,8 +43,7 @@ class Layer:
     def of(cls, measurement: Measurement, columns: list[str]) -> Layer:
         snapshot = measurement.snapshot
         if snapshot not in _layers:
-            rows = snapshot.pick(np.arange(snapshot.rows, dtype=np.int32), FEATURE.names)
-            features = pa.Table.from_batches([piece for _, piece in rows], FEATURE)
+            features = snapshot.table(np.arange(snapshot.rows, dtype=np.int32), FEATURE.names)
             _layers[snapshot] = cls(features, measurement.kept, measurement.crs, columns)
         return _layers[snapshot]
 

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +10,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ge_spatial.core.errors import CheckError
+from ge_spatial.core.streams import temporary_folder
 
 SIDE_FILES = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gml": (".xsd",)}
 _ADDRESS = re.compile(r"[a-z][\w+]+://", re.IGNORECASE)
@@ -56,9 +54,7 @@ class Scratch:
     """Temporary folders that go when this object does."""
 
     def folder(self) -> Path:
-        folder = Path(tempfile.mkdtemp(prefix="ge-spatial-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return folder
+        return temporary_folder(self)
 
 
 def files_of(path: Path) -> list[Path]:

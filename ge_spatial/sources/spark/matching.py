@@ -31,9 +31,7 @@ def match_on_spark(old: SparkSnapshot, new: SparkSnapshot, retired: Labels | Non
         settled = Settled(*counts)
 
         def rest(batches: Batches) -> Changes:
-            held = Spool()
-            for batch in batches:
-                held.append(batch)
+            held = Spool(batches)
             was, now = (spooled(header, _side(held, n)) for n, header in enumerate(headers))
             return match(was, now, retired, settled)
 

@@ -28,20 +28,25 @@ def find_binaries():
 
 
 @contextmanager
-def running_server(binaries):
-    """Yields the superuser's URL for the `postgres` database."""
+def running_server(binaries, largest_file=None):
+    """Yields the superuser's URL for the `postgres` database.
+
+    A table cannot grow past `largest_file` bytes, which the server meets as it does a full disk.
+    """
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    limit = ["prlimit", f"--fsize={largest_file}"] if largest_file else []
     with tempfile.TemporaryDirectory(prefix="ge-spatial-postgres-") as folder:
 
         def run(program, *arguments):
-            command = [binaries / program, "--pgdata", "data", *arguments]
+            command = [*limit, binaries / program, "--pgdata", "data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         Path(folder, "password").write_text(PASSWORD)
         if user:
             shutil.chown(folder, user)
             shutil.chown(Path(folder, "password"), user)
-        run("initdb", "-Upostgres", "-Ascram-sha-256", "--pwfile=password", "-NEUTF8", "--locale=C")
+        login = "-Upostgres", "-Ascram-sha-256", "--pwfile=password"
+        run("initdb", *login, "-NEUTF8", "--locale=C", *["--wal-segsize=1"] * bool(limit))
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         run("pg_ctl", "start", "--wait", "--log=log", "-o", f"-p {port} {_SETTINGS}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,9 +55,11 @@ class Database:
                 yield connection
         except sa.exc.DBAPIError as error:
             cause = without_password(str(error.orig).strip().splitlines()[0]).rstrip(".")
+            fix = "Check that it can be reached and written to, and that its disk has room."
+            if re.search("permission denied|read-?only", cause):
+                fix = "It must be written to, unless you only judge a delivery, with --read-only."
             raise CheckError(
-                f"The metric store {self.shown} cannot be used: {cause}. Check that it can be "
-                "reached and written to, and that its disk has room; then run again."
+                f"The metric store {self.shown} cannot be used: {cause}. {fix}"
             ) from None
 
     @contextmanager

@@ -15,26 +15,25 @@ _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["ge_spatial.api", "ge_spatial.cli", __name__])
 
 
-def _main(arguments, log, largest_file, started):
+def _main(arguments, log, limits, started):
     from ge_spatial.cli import main
 
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     os.environ.pop("CI", None)
-    if largest_file:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    for kind, limit in limits.items():
+        resource.setrlimit(kind, (limit, limit))
     sys.argv = ["ge-spatial", *arguments]
     started.set()
     main()
 
 
 class Job:
-    def __init__(self, arguments, log, largest_file):
+    def __init__(self, arguments, log, limits):
+        """`limits` are those of the `resource` module."""
         self._log, started = log, _PROCESSES.Event()
-        self._process = _PROCESSES.Process(
-            target=_main, args=(arguments, log, largest_file, started)
-        )
+        self._process = _PROCESSES.Process(target=_main, args=(arguments, log, limits, started))
         self._process.start()
         assert started.wait(120)
 
@@ -72,9 +71,9 @@ class Team:
         where = ["--project", str(self.folder / "project"), *["--store", self.url] * bool(self.url)]
         return ["check", str(path), "--name", name, "--id", "parcel_id", *where]
 
-    def start(self, arguments=None, largest_file=None):
+    def start(self, arguments=None, limits=None):
         arguments = arguments or self.arguments()
-        return Job(arguments, Path(arguments[1]).with_suffix(".log"), largest_file)
+        return Job(arguments, Path(arguments[1]).with_suffix(".log"), limits or {})
 
     def runs(self, name="parcels"):
         """All of them, having seen that the history is whole."""

@@ -1,6 +1,7 @@
 """Whatever befalls a job, the history holds only whole runs and the next job needs no repair."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import sys
 import pytest
 
 from ge_spatial.plugin import recording
-from tests.postgres import sql
+from tests.postgres import PASSWORD, find_binaries, running_server, sql
 from tests.robustness.jobs import Team
 from tests.robustness.kills import kill_runs
 from tests.support import cli
@@ -44,10 +45,39 @@ def test_eight_jobs_at_once_in_a_new_project(team, names):
 def test_a_full_disk(tmp_path):
     team = Team(tmp_path, rows=30_000)
     assert team.start().end()[0] == 0
-    status, printed = team.start(largest_file=team.store.database.file.stat().st_size).end()
+    no_larger = {resource.RLIMIT_FSIZE: team.store.database.file.stat().st_size}
+    status, printed = team.start(limits=no_larger).end()
     assert (status, "its disk has room" in printed, "Traceback" in printed) == (2, True, False)
     assert len(team.runs()) == 1
     assert team.start().end()[0] == 0
+
+
+def test_a_full_disk_under_postgresql(tmp_path):
+    with running_server(find_binaries(), largest_file=2 << 20) as url:
+        team = Team(tmp_path, url)
+        assert cli(*team.arguments()).status == 0
+        ran = cli(*Team(tmp_path, url, rows=80_000, made=100).arguments())
+        assert (ran.status, "could not extend" in ran.err, "has room" in ran.err) == (2, True, True)
+        assert len(team.runs()) == 1
+        assert sql(url, "SELECT run FROM ge_spatial_snapshots") == [(1,)]
+        sql(url, "VACUUM")
+        assert cli(*team.arguments()).status == 0
+
+
+def test_a_role_that_may_only_read(tmp_path, postgres_url):
+    owner = Team(tmp_path, postgres_url)
+    assert cli(*owner.arguments()).status == 0
+    role = f"reader_{postgres_url.rpartition('/')[2]}"
+    sql(postgres_url, f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
+    reader = Team(tmp_path, postgres_url.replace("//postgres:", f"//{role}:"), made=100)
+
+    ran = cli(*reader.arguments())
+    assert (ran.status, ran.err.count("\n"), PASSWORD in ran.err) == (2, 1, False)
+    assert "permission denied" in ran.err
+    assert "--read-only" in ran.err
+    [judged] = cli(*reader.arguments(), "--read-only", "--format", "json").lines
+    assert (judged["reference"], judged["changes"]["changed"]) == (1, 2)
+    assert len(owner.runs()) == 1
 
 
 def test_a_read_only_project(tmp_path):

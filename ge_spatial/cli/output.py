@@ -8,6 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -69,10 +70,19 @@ def print_run(checked: Checked, *, brief: bool, most: int | None = None) -> None
 
 @contextmanager
 def progress(source: Source) -> Iterator[Callable[[int], None] | None]:
-    from ge_spatial.core.geometry import needs_compiling
+    from ge_spatial.core.compiling import on_compiling
 
-    if needs_compiling():
-        typer.echo("Compiling the scan for this machine. It takes a few seconds, once.", err=True)
+    with on_compiling(_announce_compiling), _bar(source) as advance:
+        yield advance
+
+
+@cache
+def _announce_compiling() -> None:
+    typer.echo("Compiling the scan for this machine. It takes a few seconds, once.", err=True)
+
+
+@contextmanager
+def _bar(source: Source) -> Iterator[Callable[[int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return

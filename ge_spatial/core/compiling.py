@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.event import Listener, install_listener
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -26,9 +26,17 @@ def step(function: _Function) -> _Function:
     return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def is_compiled(function: Any) -> bool:
-    """Whether a kernel is in memory, or in the cache for this source, numba and Python."""
-    cache = function._cache
-    if function.signatures or cache.cache_path is None:
-        return bool(function.signatures)
-    return Path(cache.cache_path).is_dir() and bool(cache._cache_file._load_index())
+class _Telling(Listener):  # type: ignore[misc]
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._tell = tell
+
+    def on_start(self, event: Any) -> None:
+        self._tell()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def on_compiling(tell: Callable[[], None]) -> AbstractContextManager[Any]:
+    """Within the block, `tell` is called for each kernel that is not in the cache."""
+    return cast(AbstractContextManager[Any], install_listener("numba:compile", _Telling(tell)))

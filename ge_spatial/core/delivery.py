@@ -115,4 +115,5 @@ class Delivery:
 
 def field_of(profile: Profile, name: str) -> FieldProfile | None:
     """The field of this name in an earlier delivery, whatever its letter case was."""
-    return profile.fields.get(find_column(name, list(profile.fields)) or "")
+    fields = profile.fields
+    return fields.get(name) or fields.get(find_column(name, list(fields)) or "")

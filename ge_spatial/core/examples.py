@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ge_spatial.core.changes import Changes
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.features import Features
+from ge_spatial.core.features import Features, names_of
 from ge_spatial.core.geometry import to_shapely
 from ge_spatial.core.profile import Position
 from ge_spatial.core.record import Example
@@ -33,10 +33,7 @@ def examples(features: Features, crs: Crs, most: int = MOST_EXAMPLES) -> list[Ex
         table = table.take(np.linspace(0, table.num_rows - 1, most).astype(np.int64))
     lower, upper = _positions(table, crs, "xmin", "ymin"), _positions(table, crs, "xmax", "ymax")
     columns = {
-        "id": [
-            f"row {row + 1}" if name is None else name
-            for row, name in zip(table["row"].to_pylist(), table["id"].to_pylist(), strict=True)
-        ],
+        "id": names_of(table),
         "position": _positions(table, crs, "x", "y"),
         "bounds": [a and b and (*a, *b) for a, b in zip(lower, upper, strict=True)],
         "reason": table["reason"].to_pylist() if "reason" in table.column_names else [],

@@ -84,3 +84,9 @@ def joined(*parts: Features) -> Features:
     shared = [n for n in tables[0].column_names if all(n in t.column_names for t in tables)]
     table = pa.concat_tables([t.select(shared) for t in tables], promote_options="permissive")
     return Features(sum(part.total for part in parts), table)
+
+
+def names_of(table: pa.Table) -> list[str]:
+    """Each feature's id, or else its row, counting from 1."""
+    rows, ids = table.select(["row", "id"]).to_pydict().values()
+    return [f"row {row + 1}" if name is None else name for row, name in zip(rows, ids, strict=True)]

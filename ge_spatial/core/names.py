@@ -1,13 +1,23 @@
-"""Finding columns by the names that users type."""
+"""Columns' names: finding them as users type them, and keeping them apart."""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 
 from ge_spatial.core.errors import CheckError
 
+MOST_FIELDS = 5000
+SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")
+"""The row numbers that pandas leaves in a file."""
 _LISTED = 30
+
+
+def as_names(given: str | Sequence[str] | None) -> list[str]:
+    """From an argument that takes one name or several."""
+    return [given] if isinstance(given, str) else list(given or ())
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
@@ -29,3 +39,22 @@ def require_column(name: str, columns: Sequence[str], what: str) -> str:
     listed = ", ".join(columns[:_LISTED]) or "(none)"
     more = f" and {len(columns) - _LISTED} more" if len(columns) > _LISTED else ""
     raise CheckError(f"The {what} {name!r} was not found.{hint} The columns are: {listed}{more}.")
+
+
+def unused_name(name: str, taken: Sequence[str]) -> str:
+    """`name`, with underscores added until it differs from all of `taken` in any letter case."""
+    while name.casefold() in map(str.casefold, taken):
+        name += "_"
+    return name
+
+
+def refuse_unusable(columns: Sequence[str], origin: str) -> None:
+    """Readers call this as soon as they know the names. A geometry may take two columns."""
+    if len(columns) > MOST_FIELDS + 2:
+        raise CheckError(
+            f"{origin} has over {MOST_FIELDS:,} fields, which is the limit. Export the ones that "
+            "matter, or nest the rest in one."
+        )
+    for name, count in Counter(columns).items():
+        if count > 1:
+            raise CheckError(f"{origin} has {count} columns named {name!r}. Rename all but one.")

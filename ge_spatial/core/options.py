@@ -49,6 +49,10 @@ class RunOptions(BaseModel):
         return value
 
     @property
+    def sampled(self) -> bool:
+        return (self.sample or 1) < 1
+
+    @property
     def contract_major(self) -> int | None:
         number = re.search(r"\d+", self.contract_version or "")
         return int(number[0]) if number else None

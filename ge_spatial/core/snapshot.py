@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from ge_spatial.core.collection import Collection
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.features import FEATURE, Features, State
-from ge_spatial.core.gaps import bits_type
 from ge_spatial.core.labels import Labels, Mask, Places, column, is_in, places_of, ranks, repeats
+from ge_spatial.core.missing_values import bits_type
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.streams import BATCH_BYTES, BATCH_ROWS, Spool, rebatch
 

@@ -47,3 +47,8 @@ def normalise_database_url(url: str) -> str:
     """
     url = _LOGIN.sub(lambda found: found[1] + found[2].replace("@", "%40"), url.strip())
     return _POSTGRES.sub("postgresql+psycopg://", url)
+
+
+def file_name(origin: str) -> str:
+    """The last part of a path or an address, as any system writes it."""
+    return re.split(r"[/\\]", origin.rstrip("/\\"))[-1]

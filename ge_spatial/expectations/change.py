@@ -10,7 +10,7 @@ import numpy as np
 
 from ge_spatial.core.changes import Changes
 from ge_spatial.core.delivery import Delivery
-from ge_spatial.core.features import Family, Features
+from ge_spatial.core.features import Family, Features, names_of
 from ge_spatial.core.history import ceiling, facts
 from ge_spatial.core.labels import Mask
 from ge_spatial.core.record import Gauge
@@ -180,10 +180,7 @@ class ExpectFeaturesToKeepTheirShape(SpatialExpectation):
             else f"moved {length(step, delivery.profile.unit)}"
             for change, of, is_resized, step in zip(growth, measure, resized, distance, strict=True)
         ]
-        worst = [
-            f"{row['id'] or 'row ' + str(row['row'] + 1)} {reason}"
-            for row, reason in zip(features.table[:3].to_pylist(), reasons, strict=False)
-        ]
+        worst = list(map("{} {}".format, names_of(features.table[:3]), reasons))
         yield FEATURE_RESHAPED(
             f"{counted(len(order))} changed a great deal: {listed(worst)}"
             f"{', among others' * (len(order) > 3)}. Check {agree(len(order), 'it', 'each')} "

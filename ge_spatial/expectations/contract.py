@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from ge_spatial.core.delivery import Delivery, field_of
 from ge_spatial.core.features import Features
-from ge_spatial.core.gaps import bits_of
 from ge_spatial.core.labels import Mask
+from ge_spatial.core.missing_values import bits_of
 from ge_spatial.core.names import find_column
 from ge_spatial.core.profile import FieldType
 from ge_spatial.core.record import Gauge

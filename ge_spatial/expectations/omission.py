@@ -19,6 +19,7 @@ from ge_spatial.core.features import FEATURE, Features
 from ge_spatial.core.fields import differ_in_zeros, identify
 from ge_spatial.core.geometry import to_shapely
 from ge_spatial.core.labels import Mask
+from ge_spatial.core.names import as_names
 from ge_spatial.core.omission import found_by_place, wilson_interval
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.topology.arrays import Shapes, finite
@@ -29,9 +30,10 @@ from ge_spatial.core.wording import agree, counted, percent
 from ge_spatial.expectations.commission import ExpectFeaturesToBeInExtent, as_shape
 from ge_spatial.expectations.drops import OMISSION
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
+from ge_spatial.plugin.other_layer import to_save
 from ge_spatial.plugin.topology import NOTHING_TO_CHECK
-from ge_spatial.plugin.variables import has_password, substitute
-from ge_spatial.sources.others import Saved, name_of, read_other, saved_form
+from ge_spatial.plugin.variables import substitute
+from ge_spatial.sources.others import Saved, name_of, read_other
 from ge_spatial.sources.tables import read_ids
 
 REGISTER_SHORTFALL = Code("register_shortfall", "warn", rank=290, measure=OMISSION)
@@ -66,7 +68,7 @@ class _OmissionExpectation(SpatialExpectation):
         return f"{most} of the features of {self.reference()} may be missing."
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
-        if (delivery.settings.sample or 1) < 1:
+        if delivery.options.sampled:
             yield Pending(REGISTER_SHORTFALL, "needs every feature, and this run is a sample")
             return
         if delivery.profile.shapes <= delivery.profile.invalid_geometries:
@@ -143,15 +145,9 @@ class _PlacedOmissionExpectation(_OmissionExpectation):
     path_arguments: ClassVar[tuple[str, ...]] = ("extent",)
 
     def __init__(self, **arguments: Any) -> None:
-        keys = arguments.get("register_id") or []
         for name in set(self.path_arguments) & set(arguments):
-            if isinstance(arguments[name], str) and has_password(arguments[name]):
-                raise CheckError(
-                    f"The address in {name} has a password, and would be saved with the suite. "
-                    'Put it in a variable, and give its name: "${REGISTER_URL}".'
-                )
-            wanted = [] if name == "extent" else [keys] if isinstance(keys, str) else keys
-            arguments[name] = saved_form(as_shape(arguments[name]), wanted)
+            keys = [] if name == "extent" else as_names(arguments.get("register_id"))
+            arguments[name] = to_save(as_shape(arguments[name]), keys)
         super().__init__(**arguments)
 
     def area(self) -> str:
@@ -169,9 +165,8 @@ class _PlacedOmissionExpectation(_OmissionExpectation):
         found = np.full(len(spots), self.extent is None)
         if self.extent is not None:
             area = ExpectFeaturesToBeInExtent(extent=self.extent, other_crs=self.extent_crs)
-            found[shapely.STRtree(spots).query(area.load(layer).features.shapes, "covers")[1]] = (
-                True
-            )
+            _, covered = shapely.STRtree(spots).query(area.load(layer).features.shapes, "covers")
+            found[covered] = True
         return found
 
 
@@ -228,7 +223,7 @@ class ExpectRegisterFeaturesToBePresent(_PlacedOmissionExpectation):
 
     def tally(self, delivery: Delivery) -> Tally:
         layer, crs = _layer(delivery), delivery.measurement.crs
-        names = [self.register_id] if isinstance(self.register_id, str) else self.register_id or []
+        names = as_names(self.register_id)
         saved = substitute(self.features) if isinstance(self.features, str) else self.features
         other = read_other(saved, self.features_layer, None, names)
         shapes, theirs = finite(to_shapely(other.table.column(0))), Crs.of(other.crs)

@@ -19,6 +19,7 @@ from great_expectations.expectations.row_conditions import RowConditionType
 from ge_spatial.core.assessment import assess
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.errors import CheckError
+from ge_spatial.core.names import as_names
 from ge_spatial.core.record import Level
 from ge_spatial.core.verdict import Alert, Observation
 from ge_spatial.plugin.inspection import Inspection
@@ -144,7 +145,7 @@ class SpatialExpectation(Rendered, BatchExpectation):
                         yield seen
 
     def _needs(self) -> Needs:
-        ids = [self.id_column] if isinstance(self.id_column, str) else self.id_column or []
+        ids = as_names(self.id_column)
         settings = self.scan_settings()
         retirements, budget = settings.pop("retirements", None), settings.pop("budget", None)
         return Needs(

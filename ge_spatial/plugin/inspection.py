@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -24,6 +23,7 @@ from ge_spatial.core.record import ActionOutcome, Run
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.snapshot import Snapshot
 from ge_spatial.core.source import Source
+from ge_spatial.core.urls import file_name
 from ge_spatial.plugin.batches import OpenedBatch
 from ge_spatial.plugin.engine import Engine
 from ge_spatial.plugin.needs import Needs, agreed, merged_settings
@@ -137,7 +137,7 @@ def _scope(batch: OpenedBatch, needs: Needs, options: RunOptions) -> str:
     parts = (
         batch.partition and f"by {', '.join(batch.partition)}",
         condition and f"where {condition!r}",
-        options.sample and options.sample < 1 and f"sample of {options.sample:g}",
+        options.sampled and f"sample of {options.sample:g}",
     )
     return "; ".join(str(part) for part in parts if part)
 
@@ -176,7 +176,7 @@ def _identity(batch: OpenedBatch, profile: Profile, options: RunOptions) -> Iden
     partition = ", ".join(f"{name}={value}" for name, value in batch.partition.items())
     return Identity(
         key=options.delivery or partition or None,
-        file=re.split(r"[/\\]", batch.source.origin.rstrip("/\\"))[-1],
+        file=file_name(batch.source.origin),
         content=profile.content_digest,
         published_at=options.published_at,
         contract_major=options.contract_major,

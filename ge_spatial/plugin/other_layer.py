@@ -16,7 +16,7 @@ from ge_spatial.core.fields import identify
 from ge_spatial.core.geometry import to_shapely
 from ge_spatial.core.globe import Floats
 from ge_spatial.core.labels import Index, Labels
-from ge_spatial.core.names import require_column
+from ge_spatial.core.names import as_names, require_column
 from ge_spatial.core.topology.arrays import extent_of, finite, repaired, threaded
 from ge_spatial.core.topology.layer import Layer
 from ge_spatial.core.topology.relations import Keyed
@@ -130,10 +130,10 @@ class PairedExpectation(OtherLayerExpectation):
     """Its name in the other layer, where that differs."""
 
     def scan_settings(self) -> dict[str, Any]:
-        return {"keep": ("geometry", *_names(self.key_column))}
+        return {"keep": ("geometry", *as_names(self.key_column))}
 
     def keys(self, layer: Layer, places: Index) -> Labels:
-        ours, theirs = _names(self.key_column), _other_keys(self.__dict__)
+        ours, theirs = as_names(self.key_column), _other_keys(self.__dict__)
         if len(ours) != len(theirs):
             raise CheckError("Give key_column too, with as many columns as other_key_column.")
         for name in ours:
@@ -148,21 +148,22 @@ def key_labels(columns: Sequence[pa.ChunkedArray], rows: int) -> Labels:
     return identify([column.combine_chunks() for column in columns])[1]
 
 
-def _to_save(value: Any, arguments: Mapping[str, Any]) -> Any:
+def to_save(value: Any, keys: Sequence[str], column: str | None = None) -> Any:
+    """Another layer in the form that a suite keeps it in."""
     if isinstance(value, str) and has_password(value):
         raise CheckError(
             "The other layer's address has a password, and would be saved with the suite. Put "
             'the address in a variable, and give its name: "${PARCELS_URL}".'
         )
-    return saved_form(value, _other_keys(arguments), arguments.get("other_column"))
+    return saved_form(value, keys, column)
+
+
+def _to_save(value: Any, arguments: Mapping[str, Any]) -> Any:
+    return to_save(value, _other_keys(arguments), arguments.get("other_column"))
 
 
 def _other_keys(arguments: Mapping[str, Any]) -> list[str]:
-    return _names(arguments.get("other_key_column") or arguments.get("key_column"))
-
-
-def _names(columns: str | Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or ())
+    return as_names(arguments.get("other_key_column") or arguments.get("key_column"))
 
 
 def _fits_degrees(bounds: Floats) -> bool:

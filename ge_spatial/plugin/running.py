@@ -14,10 +14,7 @@ from great_expectations import Checkpoint
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.errors import validated
 from ge_spatial.core.options import RunOptions
-from ge_spatial.core.source import Source
-
-Progress = Callable[[Source], AbstractContextManager[Callable[[int], None] | None]]
-"""Entered for each scan. What it gives is called with the number of rows done."""
+from ge_spatial.core.scan import Progress
 
 
 @dataclass(frozen=True)

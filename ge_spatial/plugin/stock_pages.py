@@ -14,9 +14,9 @@ from great_expectations.data_context import AbstractDataContext
 from great_expectations.render import RenderedStringTemplateContent
 from great_expectations.render.renderer.site_builder import _resolve_asset_name
 
+from ge_spatial.core.drafts import write_whole
 from ge_spatial.plugin.results import status
 from ge_spatial.report.result_row import ResultRow
-from ge_spatial.report.site import write_whole
 from ge_spatial.report.templates import Templates
 
 

@@ -68,7 +68,7 @@ class TopologyExpectation(SpatialExpectation):
         return {"keep": ("geometry",)}
 
     def judge(self, delivery: Delivery) -> Iterator[Observation]:
-        if self.needs_neighbours and (delivery.settings.sample or 1) < 1:
+        if self.needs_neighbours and delivery.options.sampled:
             yield Pending(self.code, "needs every feature, and this run is a sample")
             return
         layer = Layer.of(delivery.measurement, delivery.source.schema.names)

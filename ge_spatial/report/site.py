@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import uuid
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ge_spatial.core.drafts import write_whole
 from ge_spatial.core.record import Run
 from ge_spatial.report import paths
 from ge_spatial.report.downloads import as_script, downloads, evidence_schema
@@ -102,14 +102,6 @@ class Site:
 
     def _path(self, name: str) -> Path:
         return self._site / paths.FOLDER / name
-
-
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Whole or not at all: other jobs may be writing the same site."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    draft.write_bytes(content.encode() if isinstance(content, str) else content)
-    draft.replace(path)
 
 
 def _record(name: str) -> str:

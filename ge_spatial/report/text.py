@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from ge_spatial.core.record import ACCEPT_HINT, Finding, Run
+from ge_spatial.core.urls import file_name
 from ge_spatial.core.wording import agree, counted, listed
 from ge_spatial.report.checked import Checked
 
@@ -21,8 +22,7 @@ def visible(text: str) -> str:
 
 def headline(run: Run) -> str:
     which = f"run {run.run}" if run.run else "read-only"
-    file = re.split(r"[/\\]", run.provenance.source.rstrip("/\\"))[-1]
-    return f"{run.name}, {which} ({file}): {standing(run)}"
+    return f"{run.name}, {which} ({file_name(run.provenance.source)}): {standing(run)}"
 
 
 def standing(run: Run) -> str:

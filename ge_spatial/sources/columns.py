@@ -15,18 +15,6 @@ from ge_spatial.core.names import find_column, require_column
 from ge_spatial.core.source import Source
 from ge_spatial.sources.wkb import EWKT_PREFIX, HEX, wkb_from_blobs, wkb_from_wkt, wkb_from_xy
 
-__all__ = [
-    "DEFAULT_COLUMN",
-    "SAMPLED_ROWS",
-    "PlainGeometry",
-    "choose_column",
-    "find_geometry",
-    "with_geometry",
-    "wkb_from_blobs",
-    "wkb_from_wkt",
-    "wkb_from_xy",
-]
-
 DEFAULT_COLUMN = "geometry"
 """The name that also stands for a layer's only geometry column, whatever that is called."""
 

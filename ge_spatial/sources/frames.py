@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,13 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from ge_spatial.core.errors import CheckError
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import SAVED_INDEX, find_column, refuse_unusable
 from ge_spatial.core.source import Source
 from ge_spatial.sources.columns import DEFAULT_COLUMN, SAMPLED_ROWS, choose_column, with_geometry
 
 _SLICE_ROWS = 32_768
-_SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")
 
 _Converter = Callable[[pd.Series], pa.Array]
 
@@ -60,13 +57,16 @@ def open_frame(
 
 def _columns(frame: pd.DataFrame, wanted: Sequence[str], origin: str) -> dict[str, pd.Series]:
     """The columns and the named levels of the index, without row numbers unless `wanted`."""
-    columns: dict[str, pd.Series] = {}
-    for label, values in frame.items():
-        key = "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
-        if key in columns:
-            raise CheckError(f'{origin} has two columns named "{key}". Rename or drop one.')
-        if not _SAVED_INDEX.fullmatch(key) or find_column(key, wanted):
-            columns[key] = values
+    keys = [
+        "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+        for label in frame.columns
+    ]
+    refuse_unusable(keys, origin)
+    columns = {
+        key: values
+        for key, (_, values) in zip(keys, frame.items(), strict=True)
+        if not SAVED_INDEX.fullmatch(key) or find_column(key, wanted)
+    }
     for level, label in enumerate(frame.index.names):
         row_number = label is None or (label == "fid" and not find_column(label, wanted))
         if not row_number and str(label) not in columns:

@@ -20,7 +20,7 @@ from shapely.errors import ShapelyError
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.names import require_column
 from ge_spatial.core.source import Source
-from ge_spatial.core.urls import without_password
+from ge_spatial.core.urls import file_name, without_password
 from ge_spatial.core.wording import counted
 from ge_spatial.sources import open_source
 from ge_spatial.sources.frames import open_frame
@@ -73,7 +73,7 @@ def name_of(saved: Saved, layer: str | None = None) -> str:
         return f"the given layer of {counted(saved['features'])}"
     if isinstance(saved, dict) or _is_json(saved) or _WKT.fullmatch(saved):
         return "the given shape"
-    return layer or re.split(r"[/\\]", without_password(saved).partition("?")[0].rstrip("/\\"))[-1]
+    return layer or file_name(without_password(saved).partition("?")[0])
 
 
 def read_other(saved: Saved, layer: str | None, column: str | None, keys: Sequence[str]) -> Other:

@@ -15,12 +15,14 @@ import pyogrio
 import shapely
 from numpy.typing import NDArray
 
+from ge_spatial.core.fields.arrays import binary_from, buffers, flags
+from ge_spatial.core.geometry.wkb import MAX_DEPTH, NO_TYPE
+
 HEX = r"^(\\x|0x)?0[01]([0-9a-fA-F]{2}){8,}$"
 EWKT_PREFIX = r"(?i)^SRID=(?P<srid>\d{1,9})\s*;\s*"
 _BEYOND_SHAPELY = r"(?i)CURVE|CIRCULAR|SURFACE|\bTIN|TRIANGLE"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _SRID_FLAG = 0x20000000
-_NO_TYPE = 0xFFFF
 _ENVELOPE_BYTES = np.array([0, 32, 48, 48, 64, 0, 0, 0])
 _POINT = np.dtype([("order", "u1"), ("type", "<u4"), ("x", "<f8"), ("y", "<f8")])
 _NIBBLES = np.zeros(256, np.uint8)
@@ -53,9 +55,9 @@ def wkb_from_xy(x: pa.Array, y: pa.Array) -> pa.Array:
     points["order"] = points["type"] = 1
     points["x"], x_blank = _numbers(x)
     points["y"], y_blank = _numbers(y)
-    points["type"][np.isnan(points["x"]) | np.isnan(points["y"])] = _NO_TYPE
+    points["type"][np.isnan(points["x"]) | np.isnan(points["y"])] = NO_TYPE
     offsets = np.arange(len(x) + 1) * _POINT.itemsize
-    return pc.if_else(x_blank & y_blank, None, _binary(offsets, points.view(np.uint8)))
+    return pc.if_else(x_blank & y_blank, None, binary_from(offsets, points))
 
 
 def wkb_from_blobs(array: pa.Array) -> pa.Array:
@@ -65,13 +67,14 @@ def wkb_from_blobs(array: pa.Array) -> pa.Array:
     rows = np.flatnonzero(headed.fill_null(False))
     if not len(rows):
         return blobs
-    offsets, data = _buffers(blobs)
+    offsets, data = buffers(blobs)
+    offsets = offsets.view(np.int64)
     header = 8 + _ENVELOPE_BYTES[(data[offsets[rows] + 3] >> 1) & 7]
     # Cut each value in two, then keep the second halves. A blob cut short is left as it is.
     cuts = np.repeat(offsets, 2)[:-1]
     cuts[2 * rows + 1] += np.where(offsets[rows] + header < offsets[rows + 1], header, 0)
     halves = pa.array(np.arange(1, len(cuts), 2), mask=np.asarray(blobs.is_null()))
-    return _binary(cuts, data).take(halves)
+    return binary_from(cuts, data).take(halves)
 
 
 def _trimmed(array: pa.Array) -> pa.Array:
@@ -81,7 +84,7 @@ def _trimmed(array: pa.Array) -> pa.Array:
 
 def _unreadable(text: pa.Array) -> pa.Array:
     """The text behind a header of no known type, so that different faults still differ."""
-    mark, nothing = pa.array([struct.pack("<BI", 1, _NO_TYPE), b""], pa.large_binary())
+    mark, nothing = pa.array([struct.pack("<BI", 1, NO_TYPE), b""], pa.large_binary())
     return pc.binary_join_element_wise(mark, text.cast(pa.large_binary()), nothing)
 
 
@@ -95,24 +98,11 @@ def _numbers(array: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     return numbers.to_numpy(zero_copy_only=False), np.asarray(text.is_null())
 
 
-def _buffers(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    _, offsets, data = array.buffers()
-    return (
-        np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8),
-        np.frombuffer(data or b"", np.uint8),
-    )
-
-
-def _binary(offsets: NDArray[np.int64], data: NDArray[np.uint8]) -> pa.Array:
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
-
-
 def _from_hex(text: pa.Array) -> pa.Array:
     digits = pc.replace_substring_regex(text, r"^(\\x|0x)", "").fill_null("")
-    offsets, data = _buffers(digits)
+    offsets, data = buffers(digits)
     nibbles = _NIBBLES[data[: offsets[-1]]]
-    return _binary(offsets // 2, nibbles[::2] << np.uint8(4) | nibbles[1::2])
+    return binary_from(offsets // 2, nibbles[::2] << np.uint8(4) | nibbles[1::2])
 
 
 def _from_ewkt(text: pa.Array) -> pa.Array:
@@ -120,6 +110,7 @@ def _from_ewkt(text: pa.Array) -> pa.Array:
     srids = pc.struct_field(pc.extract_regex(text, EWKT_PREFIX), "srid").cast(pa.int32())
     wkt = pc.replace_substring_regex(text, EWKT_PREFIX, "")
     curved = pc.match_substring_regex(wkt, _BEYOND_SHAPELY).fill_null(False)
+    wkt = pc.if_else(_too_deep(wkt), None, wkt)
     with np.errstate(invalid="ignore"):
         plain = pc.if_else(curved, None, wkt).to_numpy(zero_copy_only=False)
         shapes = shapely.set_srid(shapely.from_wkt(plain, on_invalid="ignore"), srids.fill_null(0))
@@ -127,6 +118,18 @@ def _from_ewkt(text: pa.Array) -> pa.Array:
     if not curved.true_count:
         return wkb
     return pc.replace_with_mask(wkb, curved, _curves(wkt.filter(curved), srids.filter(curved)))
+
+
+def _too_deep(wkt: pa.Array) -> NDArray[np.bool_]:
+    """GEOS's reader recurses until the process dies."""
+    deep = flags(pc.greater(pc.count_substring(wkt, "("), MAX_DEPTH)).copy()
+    if deep.any():
+        offsets, data = buffers(pc.replace_substring_regex(wkt.filter(deep), "[^()]+", ""))
+        starts = offsets[:-1].view(np.int64)
+        depths = np.cumsum(np.where(data[: offsets[-1]] == ord("("), 1, -1))
+        deepest = np.maximum.reduceat(depths, starts) - np.append(0, depths)[starts]
+        deep[deep] = deepest > 2 * MAX_DEPTH  # short of that, the scan gives the reason
+    return deep
 
 
 def _curves(wkt: pa.Array, srids: pa.Array) -> pa.Array:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,14 +16,15 @@ import pyogrio
 import pyproj
 import shapely
 
+from ge_spatial.core.drafts import drafting
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import flags, hex_text, plain
+from ge_spatial.core.names import unused_name
 from ge_spatial.core.streams import rebatch
 from ge_spatial.core.urls import without_password
 from ge_spatial.core.wording import listed
 from ge_spatial.sources.files.gdal_calls import calling_gdal, gdal_reads_as_typed
 from ge_spatial.sources.files.places import local_path
-from ge_spatial.sources.files.request import unused_name
 
 _DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
 _PARQUET = (".parquet", ".geoparquet")
@@ -77,17 +77,14 @@ def write_layer(
     suffix = target.suffix.lower()
     schema = pa.schema([pa.field(field.name, field.type) for field in schema])
     rows = (_with_iso_wkb(batch, geometry, schema) for batch in batches)
-    with calling_gdal(f"{path} could not be written ({{}}). Check the path and the free space."):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".ge-spatial-", dir=target.parent) as folder:
-            draft = Path(folder, "layer" + suffix)
-            if suffix in _PARQUET:
-                _write_parquet(draft, schema, rows, geometry, crs)
-            else:
-                _write_gdal(draft, schema, rows, geometry, crs, layer or target.stem)
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            draft.replace(target)
+    failure = f"{path} could not be written ({{}}). Check the path and the free space."
+    with calling_gdal(failure), drafting(target) as draft:
+        if suffix in _PARQUET:
+            _write_parquet(draft, schema, rows, geometry, crs)
+        else:
+            _write_gdal(draft, schema, rows, geometry, crs, layer or target.stem)
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
 
 
 def _check_replaceable(target: Path, layer: str) -> None:
@@ -189,10 +186,14 @@ def _storable(column: pa.Array) -> pa.Array:
     if pa.types.is_duration(kind):
         return pc.divide(column, pa.scalar(1, pa.duration("s")))
     long = kind == pa.uint64() or (pa.types.is_decimal(kind) and kind.precision > _DOUBLE_DIGITS)
-    return as_text(column) if long or pa.types.is_null(kind) or _is_composite(kind) else column
+    return _as_text(column) if long or pa.types.is_null(kind) or _is_composite(kind) else column
 
 
-def as_text(column: pa.Array) -> pa.Array:
+def as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    return _as_text(column) if kind == pa.large_string() else plain(column).cast(kind)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
     """Nested values become JSON, and bytes hexadecimal."""
     column = plain(column)
     if _is_composite(column.type):

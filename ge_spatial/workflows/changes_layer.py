@@ -17,12 +17,11 @@ from ge_spatial.core.features import Features
 from ge_spatial.core.fields.arrays import Array, plain
 from ge_spatial.core.fields.values import read_values
 from ge_spatial.core.geometry import to_shapely
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, unused_name
 from ge_spatial.core.scan import Measurement
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import Spool
-from ge_spatial.sources.files.request import unused_name
-from ge_spatial.sources.writers import write_layer
+from ge_spatial.sources.writers import as_type, write_layer
 
 LAYER = "changes"
 _TEXT = pa.large_string()
@@ -76,7 +75,7 @@ def write_changes(
             own["change"] = pc.if_else(found["moved"], "moved", change)
             own["edited_fields"] = _edits(old, new, old.take(features.column("old_row")), table)
         own |= {
-            name: _cast(table[source], field.type)
+            name: as_type(table[source], field.type)
             for name, field in zip(names[len(_OWN) :], fields, strict=True)
             if (source := find_column(field.name, list(side.measured.profile.fields)))
         }
@@ -109,13 +108,6 @@ def _fields(old: Side, new: Side) -> pa.Schema:
             integers = all(map(pa.types.is_signed_integer, (kind, other)))
             kinds[known] = kind if kind == other else pa.int64() if integers else _TEXT
     return pa.schema(kinds.items())
-
-
-def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
-    values = plain(column)
-    if kind == _TEXT and (pa.types.is_nested(values.type) or values.type == pa.large_binary()):
-        return pa.array([None if v is None else str(v) for v in values.to_pylist()], _TEXT)
-    return values.cast(kind)
 
 
 def _edits(old: Side, new: Side, before: pa.Table, after: pa.Table) -> pa.Array:

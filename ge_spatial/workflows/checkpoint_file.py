@@ -10,6 +10,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 from ruamel.yaml.reader import ReaderError
 
 from ge_spatial.core.errors import CheckError, validated
@@ -20,8 +21,7 @@ from ge_spatial.workflows.projects import exists, open_project
 from ge_spatial.workflows.suites import Draft
 
 MOST_BYTES = 1 << 20
-MOST_VALUES = 100_000
-"""Aliases let a small file stand for a great many."""
+MOST_VALUES, MOST_DEPTH = 10_000, 32
 _LISTS = ("expectations", "actions")
 
 
@@ -70,16 +70,16 @@ def parse(path: Path) -> dict[str, Any]:
     content, typed = path.read_bytes(), YAML(typ="safe", pure=True)
     typed.Constructor = _Constructor
     try:
+        _refuse_expansion(path, content)
         values, texts = typed.load(content), YAML(typ="base", pure=True).load(content)
     except ReaderError:
         raise CheckError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (YAMLError, ValueError, RecursionError) as error:
+    except (YAMLError, ValueError, TypeError) as error:
         raise CheckError(f"{path} is not valid YAML{_problem(error)}") from None
     if not isinstance(values, dict):
         raise CheckError(
             f"{path} must hold options, one to a line, such as `source: parcels.gpkg`."
         )
-    _refuse_expansion(path, values)
     options: dict[str, Any] = {}
     for (key, value), text in zip(values.items(), texts.values(), strict=False):
         name = str(key).strip().lower().lstrip("-").replace("-", "_")
@@ -98,16 +98,26 @@ def _problem(error: Exception) -> str:
     return f"{f' at line {mark.line + 1}' if mark else ''}: {problem or 'it cannot be read'}. {fix}"
 
 
-def _refuse_expansion(path: Path, values: Any) -> None:
-    pending = [values]
-    for _ in range(MOST_VALUES):
-        if not pending:
-            return
-        value = pending.pop()
-        pending += (
-            value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-        )
-    raise CheckError(f"{path} holds over {MOST_VALUES:,} values. Put long lists in their own file.")
+def _refuse_expansion(path: Path, content: bytes) -> None:
+    """Counts the values, with those that each alias stands for, before any is built."""
+    count, starts = 0, []
+    sizes: dict[str, int] = {}
+    for event in YAML(typ="safe", pure=True).parse(content):
+        if isinstance(event, AliasEvent):
+            count += sizes.get(event.anchor, 1)
+        elif isinstance(event, ScalarEvent):
+            count += 1
+        elif isinstance(event, CollectionStartEvent):
+            starts.append((event.anchor, count))
+            count, sizes[event.anchor] = count + 1, MOST_VALUES  # while open, it would hold itself
+        elif isinstance(event, CollectionEndEvent):
+            anchor, start = starts.pop()
+            sizes[anchor] = count - start
+        if count > MOST_VALUES or len(starts) > MOST_DEPTH:
+            raise CheckError(
+                f"{path} holds over {MOST_VALUES:,} values, or nests them over {MOST_DEPTH} deep. "
+                "Put long lists in their own file."
+            )
 
 
 def _settle(entry: dict[str, Any], kind: type, path: Path, variables: Mapping[str, object]) -> None:

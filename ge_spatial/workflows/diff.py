@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 from ge_spatial.core.changes import Changes
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.features import Features
+from ge_spatial.core.features import names_of
 from ge_spatial.core.matching import match
 from ge_spatial.core.matching.terms import terms_of
-from ge_spatial.core.names import find_column, require_column
+from ge_spatial.core.names import as_names, find_column, require_column
 from ge_spatial.core.profile import Profile
-from ge_spatial.core.scan import scan
+from ge_spatial.core.scan import Progress, scan
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import Spool
@@ -30,7 +30,6 @@ from ge_spatial.workflows.changes_layer import LAYER, Side, write_changes
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Progress = Callable[[Source], AbstractContextManager[Callable[[int], None] | None]]
 MOST_IDS = 100
 _INNER: dict[str, Any] = {"density": True, "crs_wkt": True, "fields": {"__all__": {"codes"}}}
 
@@ -65,7 +64,7 @@ class Diff:
             "moved": changes.changed.where(changes.changed.column("moved")),
             "renumbered": changes.renumbered,
         }
-        return {kind: _names(features, most) for kind, features in kinds.items()}
+        return {kind: names_of(features.table[:most]) for kind, features in kinds.items()}
 
     def summary(self) -> dict[str, Any]:
         """What `--format json` prints."""
@@ -101,7 +100,7 @@ def diff(
     progress: Progress = lambda _: nullcontext(),
 ) -> Diff:
     """Compare two files, tables or frames. The options are those of `ge-spatial diff`."""
-    ids, ignored = _several(id), _several(ignore)
+    ids, ignored = tuple(as_names(id)), tuple(as_names(ignore))
     Crs.of(crs)
     if retirements is not None and not ids:
         raise CheckError("Retirements are ids, so name the id column too, with --id.")
@@ -198,18 +197,9 @@ def _notes(old: Profile, new: Profile, changes: Changes) -> list[str]:
     return notes
 
 
-def _several(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
 def _fields(source: Source) -> list[str]:
     return [name for name in source.schema.names if name != source.geometry]
 
 
 def _only_in(names: Sequence[str], others: Sequence[str]) -> list[str]:
     return [name for name in names if find_column(name, others) is None]
-
-
-def _names(features: Features, most: int) -> list[str]:
-    first = features.table.select(["row", "id"]).slice(0, most).to_pylist()
-    return [each["id"] or f"row {each['row'] + 1}" for each in first]

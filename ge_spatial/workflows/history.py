@@ -12,7 +12,7 @@ from ge_spatial.core.ledger import Entry, Ledger
 from ge_spatial.core.record import Acceptance, Run
 from ge_spatial.plugin.site import run_page, update_site
 from ge_spatial.store import Store
-from ge_spatial.workflows.projects import Project, exists, find_store, open_project
+from ge_spatial.workflows.projects import Project, exists, find_store, open_project, store_of
 
 
 def history(project: Project, name: str, *, store: str | None = None) -> pd.DataFrame:
@@ -20,7 +20,7 @@ def history(project: Project, name: str, *, store: str | None = None) -> pd.Data
 
     `project` is a GX context, a project's folder, or None for the one in the working folder.
     """
-    ledger = _ledger(project, name, store)
+    ledger = store_of(name, project, store).ledger(name)
     return pd.DataFrame([history_row(entry, ledger) for entry in ledger.entries])
 
 
@@ -45,16 +45,14 @@ def history_row(entry: Entry, ledger: Ledger) -> dict[str, Any]:
 
 def audit(project: Project, name: str, *, store: str | None = None) -> pd.DataFrame:
     """A row for each change of a threshold: old and new value, who, when, and if it loosened."""
-    opened = find_store(project, store)
-    opened.require(name)
+    opened = store_of(name, project, store)
     changes = [change.model_dump() for change in opened.events(name, ThresholdChange)]
     return pd.DataFrame(changes, columns=list(ThresholdChange.model_fields))
 
 
 def evidence(project: Project, name: str, run: int, *, store: str | None = None) -> Run:
     """All that was recorded of one run."""
-    opened = find_store(project, store)
-    opened.require(name)
+    opened = store_of(name, project, store)
     for found in opened.runs(name, [run]):
         return found
     raise CheckError(f"{name} has no run {run}. See `ge-spatial history`.")
@@ -89,9 +87,3 @@ def refresh_pages(project: Project, store: Store, name: str, run: int) -> None:
         context = open_project(project)
         if (page := run_page(context, store.runs(name, [run])[0])) and page.exists():
             update_site(context, store)
-
-
-def _ledger(project: Project, name: str, store: str | None) -> Ledger:
-    opened = find_store(project, store)
-    opened.require(name)
-    return opened.ledger(name)

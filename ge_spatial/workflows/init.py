@@ -8,15 +8,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ge_spatial.core.bundled import bundled
+from ge_spatial.core.drafts import write_whole
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.names import require_column
+from ge_spatial.core.names import as_names, require_column
 from ge_spatial.core.scan import scan
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.urls import HIDDEN, without_password
 from ge_spatial.core.wording import listed
 from ge_spatial.sources import open_source
-from ge_spatial.sources.text_files import write_text
+from ge_spatial.workflows.suites import starters
 
 _TO_EDIT = """\
 # retirements: retired.csv   # ids known to be withdrawn
@@ -47,7 +47,7 @@ def init(
 
     With `look`, the layer is read, to check the options and to suggest columns that could be ids.
     """
-    ids, hint = [id] if isinstance(id, str) else list(id), ""
+    ids, hint = as_names(id), ""
     if look:
         opened = open_source(source, layer=layer, column=column, wanted=ids)
         ids = [require_column(each, opened.schema.names, "id column") for each in ids]
@@ -57,7 +57,6 @@ def init(
     path = Path(output or re.sub(r"[^\w-]+", "_", name or "checkpoint") + ".yml")
     if path.exists():
         raise CheckError(f"{path} exists already. Edit it, or name another file with --output.")
-    starters = sorted(each.stem for each in bundled("expectations").glob("*.json"))
     given = {
         "name": name,
         "source": _seen_from(path, str(source)),
@@ -71,9 +70,9 @@ def init(
         f"id: {_scalar(ids[0]) if len(ids) == 1 else json.dumps(ids, ensure_ascii=False)}"
         if ids
         else f"# id: COLUMN   # one that the supplier keeps stable.{hint}",
-        f"suite: {_scalar(suite or 'standard')}   # or {', '.join(starters)}, or your own",
+        f"suite: {_scalar(suite or 'standard')}   # or {', '.join(starters())}, or your own",
     ]
-    write_text(path, "\n".join([*lines, _TO_EDIT]))
+    write_whole(path, "\n".join([*lines, _TO_EDIT]))
     return path
 
 

@@ -11,6 +11,7 @@ from great_expectations.data_context import AbstractDataContext
 
 from ge_spatial.actions.quarantine import QuarantineAction
 from ge_spatial.core.errors import CheckError, suggestion, validated
+from ge_spatial.core.names import as_names
 from ge_spatial.plugin.needs import agreed
 from ge_spatial.plugin.variables import VARIABLE
 from ge_spatial.sources.columns import DEFAULT_COLUMN
@@ -50,12 +51,11 @@ def plan(options: CheckOptions, project: AbstractDataContext | None) -> Plan:
         values = [_hashable(each.pop(argument, None)) for each in ours]
         return given or agreed(argument, (value for value in values if value != default))
 
-    ids = taken("id_column", options.id) or ()
     result = Plan(
         suite,
         drafts,
         column=taken("column", options.column, DEFAULT_COLUMN),
-        ids=[ids] if isinstance(ids, str) else list(ids),
+        ids=as_names(taken("id_column", options.id)),
         name=taken("layer_name", options.name),
     )
     for arguments in ours:

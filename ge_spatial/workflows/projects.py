@@ -75,6 +75,13 @@ def find_store(project: Project = None, url: str | None = None) -> Store:
     )
 
 
+def store_of(layer: str, project: Project, url: str | None) -> Store:
+    """As `find_store`, for a layer that it must have."""
+    store = find_store(project, url)
+    store.require(layer)
+    return store
+
+
 def _create(folder: Path) -> None:
     """Whole or not at all, since jobs may start together or be killed."""
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -76,27 +76,24 @@ def standard_suite(name: str = STANDARD, **arguments: Any) -> ExpectationSuite:
     Each argument, such as `column`, `id_column`, `layer_name`, `retirements`, `crs` or `feed`,
     goes to the expectations that take it.
     """
-    drafts = _standard()
-    for argument, value in arguments.items():
-        takers = [draft for draft in drafts if argument in draft.kind.__fields__]
-        if not takers:
-            known = {field for draft in drafts for field in draft.kind.__fields__}
-            raise CheckError(
-                f"The standard suite takes no {argument!r}. {suggestion(argument, known)}"
-            )
-        for draft in takers:
-            draft.arguments[argument] = value
-    return built(name, drafts)
+    return built(name, _given(_standard(), arguments))
 
 
 def starter_suite(name: str, **arguments: Any) -> ExpectationSuite:
     """One of the suites in `expectations/`. Arguments are as for `standard_suite`."""
-    _, drafts = load(name, None)
-    for draft in drafts:
-        draft.arguments |= {
-            k: v for k, v in arguments.items() if draft.spatial and k in draft.kind.__fields__
-        }
-    return built(name, drafts)
+    return built(name, _given(load(name, None)[1], arguments))
+
+
+def _given(drafts: list[Draft], arguments: dict[str, Any]) -> list[Draft]:
+    ours = [draft for draft in drafts if draft.spatial]
+    for argument, value in arguments.items():
+        takers = [draft for draft in ours if argument in draft.kind.__fields__]
+        if not takers:
+            known = {field for draft in ours for field in draft.kind.__fields__}
+            raise CheckError(f"The suite takes no {argument!r}. {suggestion(argument, known)}")
+        for draft in takers:
+            draft.arguments[argument] = value
+    return drafts
 
 
 def built(name: str, drafts: Iterable[Draft]) -> ExpectationSuite:
@@ -153,7 +150,7 @@ def _drafts(text: bytes | str, what: str) -> list[Draft]:
         entries = [dict(entry) for entry in json.loads(text)["expectations"]]
     except json.JSONDecodeError as error:
         raise CheckError(f"{what} is not valid JSON: line {error.lineno}: {error.msg}.") from None
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, RecursionError):
         raise CheckError(f'{what} is no GX suite: it needs a list of "expectations".') from None
     for entry in entries:
         if entry.get("severity") == "critical":  # GX writes its default out

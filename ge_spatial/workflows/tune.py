@@ -13,17 +13,17 @@ from great_expectations.data_context.types.resource_identifiers import Expectati
 from ruamel.yaml import YAML
 
 from ge_spatial.core.audit import ThresholdChange
+from ge_spatial.core.drafts import write_whole
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.history import ENOUGH
 from ge_spatial.core.record import Run
 from ge_spatial.core.tuning import Proposal, propose
 from ge_spatial.plugin import environment
-from ge_spatial.sources.text_files import write_text
 from ge_spatial.workflows import suites
 from ge_spatial.workflows.checkpoint_file import parse
 from ge_spatial.workflows.history import refresh_pages
 from ge_spatial.workflows.init import init
-from ge_spatial.workflows.projects import Project, exists, find_store, open_project
+from ge_spatial.workflows.projects import Project, exists, open_project, store_of
 
 
 def tune(
@@ -40,8 +40,7 @@ def tune(
     `write` is a checkpoint file (created if missing), a suite's JSON file, or the name of a suite
     in the project. `only` names the settings to keep to, such as "max_rate".
     """
-    opened = find_store(project, store)
-    opened.require(name)
+    opened = store_of(name, project, store)
     ledger = opened.ledger(name)
     (latest,) = opened.runs(name, [ledger.entries[-1].run])
     proposals = list(propose(ledger, latest.checks))
@@ -88,7 +87,7 @@ def _write(target: str, proposals: Sequence[Proposal], latest: Run, project: Pro
         suites.load(target, None)
         suite = json.loads(path.read_bytes())
         _set(suite["expectations"], proposals, add=False)
-        write_text(path, json.dumps(suite, indent=2, ensure_ascii=False) + "\n")
+        write_whole(path, json.dumps(suite, indent=2, ensure_ascii=False) + "\n")
     else:
         _write_saved_suite(target, proposals, project)
 
@@ -104,7 +103,7 @@ def _write_checkpoint(path: Path, proposals: Sequence[Proposal]) -> None:
     document[key] = document.get(key) or []
     _set(document[key], proposals, add=True)
     yaml.dump(document, text)
-    write_text(path, text.getvalue())
+    write_whole(path, text.getvalue())
 
 
 def _write_saved_suite(name: str, proposals: Sequence[Proposal], project: Project) -> None:

@@ -82,7 +82,7 @@ def test_a_file_as_people_type_it(encoding):
             + "".join(
                 f"{c}: &{c} [{f'*{p}, ' * 9}]\n" for p, c in zip("abcdefg", "bcdefgh", strict=True)
             ),
-            "100,000 values",
+            "10,000 values",
         ),
         ("", "must hold options"),
         ("name: parcels", "names no source"),

@@ -13,7 +13,7 @@ import pytest
 import shapely
 
 from ge_spatial.core.features import State
-from ge_spatial.core.geometry import needs_compiling, to_shapely
+from ge_spatial.core.geometry import to_shapely
 from ge_spatial.core.geometry.validity import VALID, verdicts_on
 from ge_spatial.core.geometry.wkb import BEYOND_GEOS, HEAD, NODE, Outline, parse
 from tests.core.geometries import measure, node, random_shapes
@@ -83,7 +83,6 @@ def check(wkb, crs):
 
 def main(rounds):
     warnings.simplefilter("error")
-    assert needs_compiling()
     whole = Outline.of(pa.array([shapely.Point(1, 2).wkb]))
     scratch = np.zeros(1, HEAD), np.zeros(1, NODE), np.zeros((1, 2), np.int64)
     with pytest.raises(IndexError):  # the checks are on: the offsets promise a byte too many

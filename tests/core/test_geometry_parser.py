@@ -11,7 +11,7 @@ import pyarrow as pa
 import shapely
 
 from ge_spatial.core.features import State
-from ge_spatial.core.geometry import needs_compiling, to_shapely
+from ge_spatial.core.geometry import to_shapely
 from ge_spatial.core.geometry.wkb import MAX_BYTES, MAX_DEPTH
 from tests.core.geometries import column, measure, node, random_shapes
 
@@ -58,21 +58,23 @@ def test_many_parts_are_all_read():
     assert list(batch.columns["vertices"]) == [5000, 1]
 
 
-def test_a_later_process_need_not_compile():
-    measure([POINT])
-    assert not needs_compiling()
-    assert run("-c", "import ge_spatial.core.geometry as g; print(g.needs_compiling())") == [
-        "False"
-    ]
+DOUBLE = """\
+from ge_spatial.core.compiling import kernel, on_compiling
+@kernel
+def double(x): return 2 * x
+with on_compiling(lambda: print("compiling")):
+    print(double(21))
+"""
+
+
+def test_a_later_process_need_not_compile(tmp_path):
+    (tmp_path / "double.py").write_text(DOUBLE)
+    assert [run(tmp_path / "double.py") for _ in range(2)] == [["compiling", "42"], ["42"]]
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()  # a file in a folder's way stops even root
-    (tmp_path / "double.py").write_text(
-        "from ge_spatial.core.compiling import is_compiled, kernel\n"
-        "@kernel\ndef double(x): return 2 * x\n"
-        "print(is_compiled(double), double(21))\n"
-    )
+    (tmp_path / "double.py").write_text(DOUBLE)
     nowhere = tmp_path / "__pycache__" / "home"
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)
-    assert run(tmp_path / "double.py", **places) == ["False", "42"]
+    assert run(tmp_path / "double.py", **places) == ["compiling", "42"]

@@ -7,7 +7,8 @@ import pytest
 import shapely
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.sources.columns import find_geometry, wkb_from_blobs, wkb_from_wkt, wkb_from_xy
+from ge_spatial.sources.columns import find_geometry
+from ge_spatial.sources.wkb import wkb_from_blobs, wkb_from_wkt, wkb_from_xy
 
 POINT = shapely.Point(1, 2)
 

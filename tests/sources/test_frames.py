@@ -101,5 +101,5 @@ def test_a_frame_with_no_rows_is_an_empty_layer():
 
 
 def test_repeated_column_names_are_refused():
-    with pytest.raises(CheckError, match='two columns named "x"'):
+    with pytest.raises(CheckError, match="2 columns named 'x'"):
         read(pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]))

@@ -10,12 +10,12 @@ from typing import Any, Literal
 from ge_spatial.actions.base import Done, SpatialAction
 from ge_spatial.actions.merge.feed import ChangeFeed
 from ge_spatial.actions.merge.guards import reason_to_hold_back, refuse_unfit
+from ge_spatial.core.drafts import write_whole
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.record import ActionOutcome
 from ge_spatial.core.web_tiles import MOST_ZOOM
 from ge_spatial.plugin.inspection import Inspection
 from ge_spatial.plugin.variables import substitute
-from ge_spatial.sources.text_files import write_text
 
 
 class MergeAction(SpatialAction):
@@ -64,6 +64,6 @@ class MergeAction(SpatialAction):
     def _write(self, feed: ChangeFeed) -> None:
         if self.changes:
             listing = json.dumps(feed.summary() | feed.ids(), ensure_ascii=False)
-            write_text(Path(substitute(self.changes)), listing + "\n")
+            write_whole(Path(substitute(self.changes)), listing + "\n")
         if self.tiles:
-            write_text(Path(substitute(self.tiles)), "".join(f"{tile}\n" for tile in feed.tiles))
+            write_whole(Path(substitute(self.tiles)), "".join(f"{tile}\n" for tile in feed.tiles))

@@ -23,7 +23,7 @@ def reason_to_hold_back(inspection: Inspection, earlier: Sequence[ActionOutcome]
         "the run failed": run.status == "fail",
         "the delivery was refused": run.outcome == "refused",
         "the run was read-only": options.read_only,
-        "only a sample was checked": (options.sample or 1) < 1,
+        "only a sample was checked": options.sampled,
         "the quarantine has not kept the rows that it set aside": bool(run.quarantine)
         and not any(outcome.ok and outcome.facts.get("split") for outcome in earlier),
     }

@@ -106,7 +106,7 @@ class QuarantineAction(SpatialAction):
 def _writes_nothing(delivery: Delivery) -> str | None:
     reasons = {
         "the run was read-only": delivery.options.read_only,
-        "only a sample was checked": (delivery.options.sample or 1) < 1,
+        "only a sample was checked": delivery.options.sampled,
         "the delivery is older than the last accepted one": delivery.history.placement.backfill,
     }
     return next((reason for reason, applies in reasons.items() if applies), None)

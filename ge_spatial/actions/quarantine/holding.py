@@ -17,7 +17,7 @@ from ge_spatial.core.fields.arrays import plain
 from ge_spatial.core.names import find_column
 from ge_spatial.core.source import Source
 from ge_spatial.sources.destinations import Destination
-from ge_spatial.sources.writers import as_text
+from ge_spatial.sources.writers import as_type
 
 
 def refuse_unfit(destination: Destination, delivery: Delivery) -> None:
@@ -105,7 +105,7 @@ def _joined(parts: list[Rows]) -> tuple[pa.Schema, Callable[[], Iterator[pa.Reco
             for batch in part.batches:
                 names = (owners[each].get(number) for each in schema.names)
                 given = (batch[name] if name else pa.nulls(len(batch)) for name in names)
-                yield pa.record_batch(list(map(_cast, given, schema.types)), schema=schema)
+                yield pa.record_batch(list(map(as_type, given, schema.types)), schema=schema)
 
     return schema, batches
 
@@ -121,10 +121,6 @@ def _common(name: str, columns: list[tuple[Rows, str]]) -> pa.Field:
         common = pa.unify_schemas(schemas, promote_options="permissive").field(0)
         for part, own in columns:
             for batch in part.batches:
-                _cast(batch[own], common.type)  # raises where a value would not survive
+                as_type(batch[own], common.type)  # raises where a value would not survive
         return common
     return pa.field(name, pa.large_string())
-
-
-def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    return as_text(values) if kind == pa.large_string() else plain(values).cast(kind)

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.features import State
 from ge_spatial.core.labels import Lookup, column
+from ge_spatial.core.names import unused_name
 from ge_spatial.core.record import Run
 from ge_spatial.core.scan import read_again
 from ge_spatial.core.streams import Spool
-from ge_spatial.sources.files.request import unused_name
 
 _WKB = pa.large_binary()
 ADDED = pa.schema(

@@ -70,6 +70,10 @@ def text_from(offsets: Array, data: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, parts)
 
 
+def binary_from(offsets: Array, data: Array) -> pa.Array:
+    return text_from(offsets, data.ravel().view(np.uint8)).view(pa.large_binary())
+
+
 def hex_text(column: pa.Array) -> pa.Array:
     offsets, data = buffers(column)
     digits = data[offsets[0] : offsets[-1]].tobytes().hex().encode()

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.conditions import Condition
-from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.fields.hashing import U, add_mixed
 from ge_spatial.core.fields.sketches import Counts, Distinct, Histogram
@@ -19,9 +18,8 @@ from ge_spatial.core.fields.text import spell
 from ge_spatial.core.fields.values import Values, read_values
 from ge_spatial.core.names import find_column
 from ge_spatial.core.settings import ScanSettings
+from ge_spatial.core.tiles import NOWHERE
 
-MOST_FIELDS = 5000
-_NOWHERE = np.iinfo(np.int32).min
 _SHARED, _UNSHARED, _UNTRACKED = range(3)
 
 
@@ -45,7 +43,6 @@ class FieldScan:
         self, schema: pa.Schema, settings: ScanSettings, shared_with: Collection[str] | None
     ) -> None:
         columns: list[str] = schema.names
-        _refuse_unusable(columns)
         private = {name.casefold() for name in settings.private}
         self.names = [name for name in columns if name.casefold() not in private]
         ids = _found(settings.id_columns, columns)
@@ -76,7 +73,7 @@ class FieldScan:
         return FieldTally(0, {name: ColumnTally(self._condition(name)) for name in self.names})
 
     def measure(self, batch: pa.RecordBatch, tiles: Array | None) -> FieldBatch:
-        """Safe on threads. `tiles` is each row's (column, row) as int32; INT32_MIN is nowhere."""
+        """Safe on threads. `tiles` is each row's (column, row) as int32, or NOWHERE."""
         rows = batch.num_rows
         digests = [np.zeros(rows, U) for _ in range(3)]
         missing = np.zeros((-(-len(self.names) // 8), rows), np.uint8)
@@ -108,7 +105,7 @@ class FieldScan:
 
 class _Tiling:
     def __init__(self, tiles: Array) -> None:
-        self._placed = tiles[:, 0] != _NOWHERE
+        self._placed = tiles[:, 0] != NOWHERE
         packed = np.ascontiguousarray(tiles[self._placed], np.int32).view(np.int64).ravel()
         self._keys, self._places = np.unique(packed, return_inverse=True)
 
@@ -137,17 +134,6 @@ def _tally(
         int(np.count_nonzero(lengths == longest)),
         None if tiling is None else (tiling.count(applies), tiling.count(filled)),
     )
-
-
-def _refuse_unusable(columns: Sequence[str]) -> None:
-    if len(columns) > MOST_FIELDS:
-        raise CheckError(
-            f"The layer has {len(columns):,} fields, and at most {MOST_FIELDS:,} can be checked. "
-            "Export it with fewer, or check a view of it."
-        )
-    for name, count in Counter(columns).items():
-        if count > 1:
-            raise CheckError(f"{count} columns are named {name!r}. Give each a name of its own.")
 
 
 def _found(names: Iterable[str], columns: Sequence[str]) -> list[str]:

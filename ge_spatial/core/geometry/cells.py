@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ge_spatial.core.compiling import kernel
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry.machine import fold
-from ge_spatial.core.geometry.wkb import Array
 
 MAX_CELLS = 2**14
 _UNIT = 2.0**-26

@@ -9,9 +9,10 @@ import pyarrow as pa
 import shapely
 
 from ge_spatial.core.compiling import kernel, step
+from ge_spatial.core.fields.arrays import Array, binary_from
 from ge_spatial.core.geometry import wkb
 from ge_spatial.core.geometry.machine import read_float, write_count, write_float
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 
 CHORD_DEGREES = 4
 """The most of a circle that one straight segment stands for."""
@@ -53,8 +54,7 @@ def straightened(outline: Outline, chord_degrees: float = CHORD_DEGREES) -> Outl
     for _ in ("count the bytes", "write them"):
         data = np.empty(offsets[-1], np.uint8)
         _rewrite(outline.data, heads, outline.nodes, chord, offsets, data)
-    parts = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    rewritten = pa.Array.from_buffers(pa.large_binary(), len(heads), parts)
+    rewritten = binary_from(offsets, data)
     order = np.where(exotic, len(exotic) + np.cumsum(exotic) - 1, np.arange(len(exotic)))
     plain = Outline.of(pa.concat_arrays([outline.wkb, rewritten]).take(order))
     plain.heads["problem"][exotic] = heads["problem"]

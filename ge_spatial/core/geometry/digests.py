@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from ge_spatial.core.compiling import kernel, step
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry import wkb
 from ge_spatial.core.geometry.machine import bits_of, fold, fused, read_float, read_word
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 
 U = np.uint64
 _K1, _K2, _K3 = U(0xB7E151628AED2A6B), U(0x9E3779B97F4A7C15), U(0x6A09E667F3BCC909)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ge_spatial.core.compiling import kernel
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.geometry.wkb import Array
+from ge_spatial.core.fields.arrays import Array
 
 _SPACING = 2.0**17
 """Metres between the nodes of the lattice."""

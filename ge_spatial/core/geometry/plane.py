@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from ge_spatial.core.compiling import kernel
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry import wkb
 from ge_spatial.core.geometry.machine import read_float
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 
 X, Y, XMIN, YMIN, XMAX, YMAX, AREA, VERTICES = range(8)
 

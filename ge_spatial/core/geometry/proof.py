@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ge_spatial.core.compiling import kernel, step
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry import wkb
 from ge_spatial.core.geometry.machine import read_float
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 
 MAX_VERTICES = 2**20
 """Larger shapes go to GEOS, which bounds the memory that a proof needs."""

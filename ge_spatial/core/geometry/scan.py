@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ge_spatial.core.crs import DEGREE_PRECISION, MILLIMETRE, Crs
 from ge_spatial.core.features import Family, State
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry import plane, seams, wkb
 from ge_spatial.core.geometry.cells import Cells
 from ge_spatial.core.geometry.curves import straightened
@@ -20,7 +21,7 @@ from ge_spatial.core.geometry.ground import Ground
 from ge_spatial.core.geometry.proof import prove
 from ge_spatial.core.geometry.tally import MAX_SRIDS, GeometryTally
 from ge_spatial.core.geometry.validity import judge
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 from ge_spatial.core.labels import Lookup
 from ge_spatial.core.settings import ScanSettings
 

@@ -8,9 +8,10 @@ import numpy as np
 import shapely
 
 from ge_spatial.core.crs import Crs
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry import plane, wkb
 from ge_spatial.core.geometry.curves import outline_of, shapes_of
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 
 
 @dataclass(frozen=True)

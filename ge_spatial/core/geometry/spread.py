@@ -8,7 +8,7 @@ import numpy as np
 
 from ge_spatial.core import globe
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.geometry.wkb import Array
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.profile import Density, Position, Spread
 
 NEARBY = 5566

@@ -9,10 +9,10 @@ import numpy as np
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.features import Family, State
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry.cells import Cells
 from ge_spatial.core.geometry.curves import CHORD_DEGREES
 from ge_spatial.core.geometry.spread import Places
-from ge_spatial.core.geometry.wkb import Array
 from ge_spatial.core.profile import Box, GeometryProfile
 from ge_spatial.core.wording import agree, counted
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry import wkb
 from ge_spatial.core.geometry.curves import outline_of, shapes_of
 from ge_spatial.core.geometry.seams import Unwrapped
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 
 FAULT = pa.schema(
     [

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from ge_spatial.core.compiling import kernel
-from ge_spatial.core.fields.arrays import buffers
+from ge_spatial.core.fields.arrays import Array, buffers
 from ge_spatial.core.geometry.machine import read_count, read_float
-
-Array = NDArray[Any]
 
 MAX_DEPTH = 32
 MAX_BYTES = 256 * 2**20
@@ -22,6 +19,8 @@ MAX_BYTES = 256 * 2**20
 POINT, LINE, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(1, 8)
 ARCS, COMPOUND, CURVEPOLYGON, MULTICURVE, MULTISURFACE = range(8, 13)
 POLYHEDRON, TIN, TRIANGLE = range(15, 18)
+NO_TYPE = 0xFFFF
+"""What a reader gives to text that is no geometry, so that it is invalid and not missing."""
 WHOLE, SHELL, HOLE, PIECE = range(4)
 
 CUT_SHORT, NOT_WKB, WRONG_PART, TOO_DEEP, TOO_LARGE, BROKEN_CURVE = range(1, 7)

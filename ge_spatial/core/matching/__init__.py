@@ -14,7 +14,6 @@ import pyarrow as pa
 from ge_spatial.core.changes import ChangeCounts, Changes, FillChange
 from ge_spatial.core.collection import Collection
 from ge_spatial.core.features import FEATURE, Features
-from ge_spatial.core.gaps import bits_of
 from ge_spatial.core.labels import Labels, Mask, is_in, places_of
 from ge_spatial.core.matching.comparison import CHANGED, Mark, compare
 from ge_spatial.core.matching.fills import Gaps, with_gaps
@@ -24,6 +23,7 @@ from ge_spatial.core.matching.renumbering import RENUMBERED, renumbered
 from ge_spatial.core.matching.samples import sample_notes, would_be_drawn
 from ge_spatial.core.matching.side import Side
 from ge_spatial.core.matching.terms import terms_of
+from ge_spatial.core.missing_values import bits_of
 from ge_spatial.core.snapshot import Snapshot
 
 __all__ = ["Settled", "match"]

@@ -10,12 +10,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ge_spatial.core.features import FEATURE
-from ge_spatial.core.gaps import bits_of
 from ge_spatial.core.labels import Mask
 from ge_spatial.core.matching.fills import lost_bits, with_gaps
 from ge_spatial.core.matching.movement import MovementTally, measure_moves
 from ge_spatial.core.matching.nearest import REACH
 from ge_spatial.core.matching.terms import Terms
+from ge_spatial.core.missing_values import bits_of
 from ge_spatial.core.snapshot import has_shape
 
 _BEFORE = ["row", "x", "y", "xmin", "ymin", "xmax", "ymax", "size", "measure", "vertices"]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ge_spatial.core.collection import Collection
 from ge_spatial.core.features import FEATURE, Features
-from ge_spatial.core.gaps import Bits, bits_of, bits_type, count_bits, to_arrow
+from ge_spatial.core.missing_values import Bits, bits_of, bits_type, count_bits, to_arrow
 
 
 def lost_bits(old: Bits, new: Bits, fields: list[tuple[int, int]]) -> Bits:

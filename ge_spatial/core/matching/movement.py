@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 
 from ge_spatial.core.changes import Movement
 from ge_spatial.core.crs import Crs
+from ge_spatial.core.globe import RADIUS, Floats
 from ge_spatial.core.labels import Mask, column
 from ge_spatial.core.matching.terms import Terms
 
-Floats = NDArray[np.float64]
-
 FORM_TOLERANCE = 0.01
 FAR_MARGIN = 10.0
-_EARTH_RADIUS = 6_371_000.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def measure_moves(
         distance = np.hypot(east, north)
         if not terms.same_crs:
             # A centroid is taken in the plane, so a large feature's depends on the projection.
-            explained = distance < was**2 / _EARTH_RADIUS
+            explained = distance < was**2 / RADIUS
             east[explained] = north[explained] = distance[explained] = 0
         compared = np.isfinite(distance)
         same_form = compared & (column(old, "vertices") == column(new, "vertices"))

@@ -25,14 +25,13 @@ from ge_spatial.core.labels import (
 )
 from ge_spatial.core.matching.nearest import ACROSS, REACH, meeting
 from ge_spatial.core.matching.side import Side
-from ge_spatial.core.streams import on_threads
+from ge_spatial.core.streams import BATCH_ROWS, on_threads
 
 R = TypeVar("R")
 Masks = tuple[Mask, Mask]
 """Some rows of the reference, and some of today's."""
 Names = tuple[str, ...]
 
-BATCH_ROWS = 1 << 17
 MOST_BATCHES = 64
 """If the rows were shuffled, each batch has to visit every piece of the reference."""
 SLAB_ROWS = 1 << 21

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.gaps import GapLabels
 from ge_spatial.core.labels import Labels, column, combine
+from ge_spatial.core.missing_values import GapLabels
 from ge_spatial.core.snapshot import Header, shape_labels
 from ge_spatial.core.wording import agree, listed
 

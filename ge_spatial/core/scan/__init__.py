@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from threading import Lock
 
@@ -23,6 +24,7 @@ __all__ = [
     "Measured",
     "Measurement",
     "Measurer",
+    "Progress",
     "Tally",
     "measurement_of",
     "numbered",
@@ -30,6 +32,8 @@ __all__ = [
     "scan",
 ]
 
+Progress = Callable[[Source], AbstractContextManager[Callable[[int], None] | None]]
+"""Entered for each scan. What it gives is called with the number of rows done."""
 EachBatch = Callable[[pa.RecordBatch, pa.RecordBatch, pa.Table], None]
 """Is given a `Measured`'s batch, piece and faults."""
 

@@ -11,9 +11,10 @@ import shapely
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.fields import FieldScan, FieldTally, identify
-from ge_spatial.core.gaps import to_arrow
 from ge_spatial.core.geometry import GeometryScan, GeometryTally
 from ge_spatial.core.labels import Labels, Mask, column, combine, label_of
+from ge_spatial.core.missing_values import to_arrow
+from ge_spatial.core.names import refuse_unusable
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.sampling import drawn
 from ge_spatial.core.settings import ScanSettings
@@ -57,6 +58,7 @@ class Measurer:
     def __init__(
         self, source: Source, settings: ScanSettings, reference: Snapshot | None = None
     ) -> None:
+        refuse_unusable(source.schema.names, source.origin)
         self.settings = settings
         self.crs = Crs.of(source.crs)
         self._notes = list(source.notes)

@@ -10,8 +10,6 @@ from ge_spatial.core.globe import Floats
 from ge_spatial.core.labels import Mask
 from ge_spatial.core.topology.arrays import POLYGON, Shapes, collected, moved, parts, threaded
 
-_STEP = 1000
-"""In units of the CRS's precision: about a metre."""
 _SAMPLES = 2000
 _FLATTEST = 1e-6
 """At a pole a degree of longitude has no length. It is given this share of one of latitude."""
@@ -26,18 +24,11 @@ def noise(crs: Crs, tolerance: float | None = None) -> float:
 
 def scales(crs: Crs, points: Floats) -> Floats:
     """At each point, the 2 × 2 matrix that turns a small step into metres on a flat map."""
-    step, (x, y) = _STEP * crs.precision, points.T
-    down = np.where(y > 0, -step, step)  # away from the pole
-    across = np.array(crs.offsets(x, y, x + step, y)) / step
-    up = np.array(crs.offsets(x, y, x, y + down)) / down
+    xx, xy, yy = crs.stretch(*points.T)
     # Turned so that x stays x: a conformal projection then has a plain multiple of the identity.
-    tall = np.hypot(*up)
-    wide = np.maximum(np.hypot(*across), _FLATTEST * tall)
-    shear = (across * up).sum(axis=0) / wide
-    matrices = np.stack([wide, shear, 0 * wide, np.sqrt(np.abs(tall**2 - shear**2))], axis=1)
-    # Off the globe, the coordinates are taken at their word.
-    nominal = 111_320 if crs.geographic else MILLIMETRE / crs.precision if crs.unit == "m" else 1
-    matrices[~(matrices[:, 0] * matrices[:, 3] > 0)] = nominal, 0, 0, nominal
+    wide = np.sqrt(np.maximum(xx, _FLATTEST**2 * yy))
+    shear = xy / wide
+    matrices = np.stack([wide, shear, 0 * wide, np.sqrt(np.abs(yy - shear**2))], axis=1)
     return matrices.reshape(-1, 2, 2)
 
 

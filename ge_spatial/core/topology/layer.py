@@ -10,9 +10,10 @@ import pyarrow as pa
 import shapely
 
 from ge_spatial.core.crs import Crs
-from ge_spatial.core.features import FEATURE, Family, State
+from ge_spatial.core.features import FEATURE, Family, State, names_of
+from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.geometry import to_shapely
-from ge_spatial.core.geometry.wkb import Array, Outline
+from ge_spatial.core.geometry.wkb import Outline
 from ge_spatial.core.globe import Floats
 from ge_spatial.core.labels import Index, column
 from ge_spatial.core.scan import Measurement
@@ -97,9 +98,7 @@ class Layer:
         return np.array([sides[0].min(), sides[1].min(), sides[2].max(), sides[3].max()], float)
 
     def names(self, places: Index) -> list[str]:
-        """The features' ids, or else their rows."""
-        rows = self.features.select(["row", "id"]).take(places).to_pydict()
-        return [name or f"row {row + 1}" for row, name in zip(*rows.values(), strict=True)]
+        return names_of(self.features.take(places))
 
     def _wkb(self, places: Index) -> pa.ChunkedArray:
         wkb = self.kept["geometry"]

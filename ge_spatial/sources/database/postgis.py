@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, refuse_unusable
 from ge_spatial.core.source import Chooser, Source
 from ge_spatial.sources.columns import DEFAULT_COLUMN, SAMPLED_ROWS, choose_column, with_geometry
 from ge_spatial.sources.database.catalogue import (
@@ -111,9 +111,7 @@ def _columns(
     nulls = f"(SELECT) AS one LEFT JOIN (SELECT * FROM {rows} LIMIT 0) AS none_ ON true"
     keys = f"SELECT json_object_keys(to_json(nulls.*)) FROM (SELECT none_.* FROM {nulls}) AS nulls"
     names = [name for (name,) in connection.rows(keys)]
-    for name in names:
-        if names.count(name) > 1:
-            raise CheckError(f'{origin} has two columns named "{name}". Rename or drop one.')
+    refuse_unusable(names, origin)
     types = ", ".join(f"pg_typeof(coalesce({quoted(name)}, NULL))::oid" for name in names)
     described = connection.rows(
         "SELECT typname::text, typcategory IN ('A', 'C') OR typname = 'hstore' "

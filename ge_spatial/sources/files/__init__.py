@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ge_spatial.core.errors import CheckError
+from ge_spatial.core.names import SAVED_INDEX, refuse_unusable
 from ge_spatial.core.source import Source
 from ge_spatial.core.urls import without_password
 from ge_spatial.sources.files.archives import unpack
@@ -17,7 +17,6 @@ from ge_spatial.sources.files.formats import Format, datasets_in, format_of
 from ge_spatial.sources.files.places import Scratch, Watch, local_path
 from ge_spatial.sources.files.request import Request
 
-_SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")
 _BOX = {"xmin", "ymin", "xmax", "ymax"}
 
 
@@ -30,9 +29,8 @@ def open_file(
         path, request = _find(location, request, scratch, watch)
         source = _open(path, request, scratch)
     names = [f.name for f in source.schema if request.wants(f.name) or not _is_bookkeeping(f)]
-    schema = pa.schema(
-        [(name, source.schema.field(name).type) for name in _distinct(source, names)]
-    )
+    refuse_unusable(names, request.origin)
+    schema = pa.schema([(name, source.schema.field(name).type) for name in names])
 
     def batches(_kept_alive: Scratch = scratch) -> Iterator[pa.RecordBatch]:
         with watch.reading():
@@ -94,11 +92,4 @@ def _is_bookkeeping(field: pa.Field) -> bool:
     if pa.types.is_struct(kind):
         return name.endswith("bbox") and {child.name for child in kind} >= _BOX
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-    return bool(_SAVED_INDEX.fullmatch(field.name)) or (name == "fid" and is_number)
-
-
-def _distinct(source: Source, names: list[str]) -> list[str]:
-    for name in names:
-        if names.count(name) > 1:
-            raise CheckError(f'{source.origin} has two columns named "{name}". Rename or drop one.')
-    return names
+    return bool(SAVED_INDEX.fullmatch(field.name)) or (name == "fid" and is_number)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ge_spatial.core.fields.arrays import Array, text_from
+from ge_spatial.core.fields.arrays import Array, binary_from
 
 ENCODINGS = ("point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon")
 """In the order of their WKB codes."""
@@ -42,7 +42,7 @@ def _bodies(column: pa.Array, depth: int, axes: str) -> pa.Array:
         return _counted(column, _bodies(column.flatten(), depth - 1, axes))
     positions = _positions(column.flatten() if depth else column, axes)
     offsets = _offsets(column) if depth else np.arange(len(column) + 1)
-    cut = _binary(offsets * 8 * len(axes), positions)
+    cut = binary_from(offsets * 8 * len(axes), positions)
     return _with_counts(offsets, cut) if depth else cut
 
 
@@ -66,9 +66,5 @@ def _counted(lists: pa.Array, items: pa.Array) -> pa.Array:
 
 
 def _with_counts(offsets: Array, bodies: pa.Array) -> pa.Array:
-    counts = _binary(np.arange(len(offsets)) * 4, np.diff(offsets).astype("<u4"))
+    counts = binary_from(np.arange(len(offsets)) * 4, np.diff(offsets).astype("<u4"))
     return pc.binary_join_element_wise(counts, bodies, _NOTHING)
-
-
-def _binary(offsets: Array, values: Array) -> pa.Array:
-    return text_from(offsets, values.ravel().view(np.uint8)).view(pa.large_binary())

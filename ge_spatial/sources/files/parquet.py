@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
+from ge_spatial.core.names import refuse_unusable
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import on_threads
 from ge_spatial.core.wording import counted, listed
@@ -49,6 +51,10 @@ class _Part:
     marked: dict[str, _Marked]
     partition: dict[str, str | None]
 
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(self.schema.names)
+
     def batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         """Decompressing takes as long as measuring, so row groups that fit are read on threads."""
         with _opened(self.path, self.origin) as file:
@@ -56,7 +62,7 @@ class _Part:
         groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
         size = sum(group.total_byte_size for group in groups)
         step = max(1, min(_BATCH_ROWS, _BATCH_BYTES * self.rows // max(size, 1)))
-        names = [name for name in schema.names if name in self.schema.names]
+        names = [name for name in schema.names if name in self.names]
 
         def read(some: list[int] | None) -> Iterator[pa.RecordBatch]:
             with _opened(self.path, self.origin, footer) as file:
@@ -71,7 +77,7 @@ class _Part:
             yield from batches
 
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
-        if field.name not in self.schema.names:
+        if field.name not in self.names:
             return pa.repeat(self.partition.get(field.name), batch.num_rows)
         column = batch.column(field.name)
         if field.name not in self.marked:
@@ -127,7 +133,7 @@ def _refuse_unrelated(parts: list[_Part], folder: Path, request: Request) -> Non
     """Files with unlike names and unlike columns are several layers, not parts of one."""
     names = sorted({_layer_of(part.path, folder) for part in parts})
     words = {re.sub(r"(?s)[\d=].*", "", name) for name in names}
-    if len(words) > 1 and len({frozenset(part.schema.names) for part in parts}) > 1:
+    if len(words) > 1 and len({part.names for part in parts}) > 1:
         replace(request, layer=None).choose_layer(names)
 
 
@@ -153,6 +159,7 @@ def _describe(path: Path, origin: str, folder: Path) -> _Part:
         if is_pair
     }
     with _opened(path, origin) as file:
+        refuse_unusable(file.schema_arrow.names, origin)
         try:
             marked = _marked(file)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -215,7 +222,7 @@ def _schema(parts: list[_Part], marked: dict[str, _Marked], origin: str) -> pa.S
 
 
 def _absences(parts: list[_Part], schema: pa.Schema) -> list[str]:
-    lacking = [{*schema.names} - {*part.schema.names, *part.partition} for part in parts]
+    lacking = [{*schema.names} - {*part.names, *part.partition} for part in parts]
     if not any(lacking):
         return []
     names, count = sorted(set().union(*lacking)), sum(map(bool, lacking))

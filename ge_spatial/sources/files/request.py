@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, unused_name
 from ge_spatial.sources.columns import DEFAULT_COLUMN
 
 _LISTED = 40
@@ -66,10 +66,3 @@ class Request:
                 f"geometry, which is called {name!r}. Use that name, or leave it out.",
             )
         return name
-
-
-def unused_name(name: str, taken: Sequence[str]) -> str:
-    """`name`, with underscores added until it differs from all of `taken` in any letter case."""
-    while name.casefold() in map(str.casefold, taken):
-        name += "_"
-    return name

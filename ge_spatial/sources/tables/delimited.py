@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +14,13 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, refuse_unusable
 from ge_spatial.sources.tables.cell_types import Evidence, settle
 from ge_spatial.sources.tables.layout import Layout, find_layout, reading_text
 
 _BLOCK_BYTES = 1 << 22
-_LONGEST_ROW = 1 << 28
+_LONGEST_ROW = 1 << 26
+"""Every row up to this long can be read, and none of twice as much."""
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 
 
@@ -35,6 +35,8 @@ class Delimited:
 def read_delimited(path: str | Path, ids: Sequence[str] = ()) -> Delimited:
     """Reads the file once to settle each column's type, since the last row may change it."""
     layout = find_layout(str(path))
+    titles = [name or f"field_{place + 1}" for place, name in enumerate(layout.names)]
+    refuse_unusable(titles, layout.path)
     columns = [Evidence(name, bool(find_column(name, ids))) for name in layout.names]
     rows = 0
     last: list[list[str]] = []
@@ -47,13 +49,10 @@ def read_delimited(path: str | Path, ids: Sequence[str] = ()) -> Delimited:
         _refuse_bad_end(layout, last[-2:])
     readings = settle(columns, layout.separator, layout.path)
     names = {
-        place: column.name or f"field_{place + 1}"
+        place: titles[place]
         for place, column in enumerate(columns)
         if column.name or (column.filled and (place or not readings[0]))  # else row numbers
     }
-    for name, count in Counter(names.values()).items():
-        if count > 1:
-            raise CheckError(f"{path} has {count} columns named {name!r}. Rename all but one.")
 
     def convert(texts: pa.RecordBatch) -> pa.RecordBatch:
         arrays = [r.convert(texts[p]) if (r := readings[p]) else texts[p] for p in names]
@@ -101,9 +100,15 @@ def _texts(layout: Layout) -> Iterator[pa.RecordBatch]:
                         yield fresh
                 return
             except pa.ArrowInvalid as error:
-                if "straddl" not in str(error) or block >= _LONGEST_ROW:
+                if "straddl" not in str(error):
                     raise
-                block *= 8
+                if block >= _LONGEST_ROW:
+                    raise CheckError(
+                        f"{layout.path} has a row of over {_LONGEST_ROW >> 20} MB, which is the "
+                        "limit, or a quotation mark that is never closed. Export the layer again, "
+                        "as GeoPackage if it is that large."
+                    ) from None
+                block *= 4
 
 
 def _read(layout: Layout, block: int) -> Iterator[pa.RecordBatch]:

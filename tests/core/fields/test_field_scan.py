@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields import FieldScan
 from ge_spatial.core.settings import ScanSettings
 
@@ -159,12 +158,3 @@ def test_absent_columns_are_listed():
     settings = ScanSettings(id_columns=("a", "id"), conditions=("gone > 1",), named=("x",))
     scan = FieldScan(pa.schema({"a": pa.int64()}), settings, None)
     assert (scan.id_columns, sorted(scan.absent)) == ([], ["gone", "id", "x"])
-
-
-@pytest.mark.parametrize(
-    ("names", "message"),
-    [(["a", "a"], "2 columns are named 'a'"), (list(map(str, range(5001))), "at most 5,000")],
-)
-def test_unusable_schemas_are_refused(names, message):
-    with pytest.raises(CheckError, match=message):
-        FieldScan(pa.schema([(name, pa.int8()) for name in names]), ScanSettings(), None)

@@ -196,14 +196,11 @@ def test_what_is_not_a_whole_layer_is_refused(tmp_path, text, message):
         read(tmp_path / "a.json")
 
 
-def test_many_rare_tags_make_small_batches_up_to_a_limit(tmp_path, monkeypatch):
+def test_many_rare_tags_make_small_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(geojson, "_BATCH_CELLS", 12)
     path = save(tmp_path, *({"properties": {f"tag{n}": n}} for n in range(5)))
     assert [len(batch) for batch in open_source(path).batches()] == [2, 2, 1]
     assert read(path)["tag3"].to_pylist() == [None, None, None, 3, None]
-    monkeypatch.setattr(geojson, "MOST_FIELDS", 4)
-    with pytest.raises(CheckError, match="over 4 different properties"):
-        read(path)
 
 
 def test_one_feature_may_only_be_so_large(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import Array
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, refuse_unusable
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import Spool, on_threads
 from ge_spatial.sources.files.geojson.document import Document, Stretch
@@ -25,7 +25,6 @@ from ge_spatial.sources.files.geojson.values import Kind, kinds_of, texts, type_
 from ge_spatial.sources.files.places import cut_short
 from ge_spatial.sources.files.request import Request
 
-MOST_FIELDS = 10_000
 _BATCH_CELLS = 4_000_000
 _STOCK_NAMES = ("", "OGRGeoJSON", "sql_statement", "SELECT")
 
@@ -36,12 +35,8 @@ def open_geojson(path: Path, request: Request) -> Source:
     try:
         for features, members in on_threads(_parse, document.stretches()):
             layer.add(features, members)
-            if len(layer.kinds) > MOST_FIELDS:
-                raise CheckError(
-                    f"{request.origin} has over {MOST_FIELDS:,} different properties, which is the "
-                    "limit. Export the ones that matter, or nest the rest in one."
-                )
-    except ValueError as error:
+            refuse_unusable(list(layer.kinds), request.origin)
+    except (ValueError, RecursionError) as error:
         raise cut_short(request.origin, f"it is not valid JSON ({error})") from error
     fields = {name: type_for(kinds) for name, kinds in layer.kinds.items()}
     with_id = "id" not in fields and layer.has_own_ids(request)

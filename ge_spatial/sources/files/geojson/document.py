@@ -72,7 +72,8 @@ class Document:
                 f"{self._origin} has a feature of over {MOST_FEATURE_BYTES >> 20} MB, or a bracket "
                 "that is never closed. Export the layer again, as GeoPackage if it is that large."
             )
-        if not (more := file.read(max(STRETCH_BYTES, len(held)))):
+        room = MOST_FEATURE_BYTES - len(held)
+        if not (more := file.read(min(max(STRETCH_BYTES, len(held)), room))):
             raise cut_short(self._origin, "it ends before its JSON does")
         return held + more
 

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.compiling import kernel, step
-from ge_spatial.core.fields.arrays import Array, frozen, text_from
+from ge_spatial.core.fields.arrays import Array, binary_from, frozen, text_from
+from ge_spatial.core.geometry.wkb import COLLECTION, MAX_DEPTH, MULTIPOINT, NO_TYPE, POINT
 from ge_spatial.sources.files.geojson.syntax import (
     CLOSE_LIST,
     COMMA,
@@ -22,13 +23,11 @@ from ge_spatial.sources.files.geojson.syntax import (
     word,
 )
 
-_POINT, _MULTIPOINT, _COLLECTION, _NO_TYPE = 1, 4, 7, 0xFFFF
 _LISTS = np.array([0, 0, 1, 2, 1, 2, 3])
 """By WKB code, how many lists lie around a position."""
 _FLAGS = np.array([0, 0, 0, 1000, 3000])
 """By the numbers in a position: the third is Z and the fourth is M."""
 _STARTS_NUMBER = np.isin(np.arange(256), list(b"-0123456789NI"))
-_MOST_NESTED = 32
 _GROWTH = 13
 """The most bytes of WKB for a byte of JSON: "[]," can be an empty point with Z and M."""
 _NAN = np.frombuffer(np.array(np.nan, "<f8").tobytes(), np.uint8).copy()
@@ -44,12 +43,12 @@ def wkb_of(data: Array, starts: Array, ends: Array) -> pa.Array:
     offsets = np.zeros(len(starts) + 1, np.int64)
     digits, cuts = np.empty(size, np.uint8), np.empty(size // 2 + 2, np.int64)
     places = np.empty_like(cuts)
-    work = np.zeros(3, np.int64), np.zeros((3, 2), np.int64), np.zeros((_MOST_NESTED, 3), np.int64)
+    work = np.zeros(3, np.int64), np.zeros((3, 2), np.int64), np.zeros((MAX_DEPTH, 3), np.int64)
     count = _write(data, frozen(starts), frozen(ends), out, offsets, (digits, cuts, places), *work)
     # Arrow rounds decimal text exactly, so the kernel only gathers the text and leaves room.
     numbers = text_from(cuts[: count + 1], digits).cast(pa.float64()).to_numpy()
     np.ndarray(len(out) - 7, "<f8", out, strides=(1,))[places[:count]] = numbers
-    wkb = text_from(offsets, out[: offsets[-1]].copy()).view(pa.large_binary())
+    wkb = binary_from(offsets, out[: offsets[-1]].copy())
     missing = starts == ends
     return wkb.take(pa.array(np.arange(len(wkb)), mask=missing)) if missing.any() else wkb
 
@@ -87,7 +86,7 @@ def _coordinates(
             level, held = level + 1, 0
             if level:
                 lists[level - 1, 1] += 1
-            if level == 1 and code >= _MULTIPOINT:
+            if level == 1 and code >= MULTIPOINT:
                 written = _put_header(out, written, code - 3 + _FLAGS[width])
             if level < depth:
                 lists[level, 0], lists[level, 1] = written, 0
@@ -95,7 +94,7 @@ def _coordinates(
         elif byte == CLOSE_LIST:
             if level < depth:
                 _put_count(out, lists[level, 0], lists[level, 1])
-            elif held == 1 or (not held and code != _POINT and code != _MULTIPOINT):
+            elif held == 1 or (not held and code != POINT and code != MULTIPOINT):
                 return False
             else:
                 for byte_at in range(8 * max(width - held, 0)):
@@ -134,15 +133,15 @@ def _describe(data: Array, at: int) -> tuple[int, int]:
         if key == key_end or value < 0:
             break
         name = word(data, key, key_end)
-        if name == COORDINATES and 0 < code < _COLLECTION:
+        if name == COORDINATES and 0 < code < COLLECTION:
             coordinates = value
             break
         at = past_value(data, value)
         code = word(data, value, at) if name == TYPE else code
         coordinates = value if name == COORDINATES else coordinates
         geometries = value if name == GEOMETRIES else geometries
-    body = geometries if code == _COLLECTION else coordinates
-    return code if code <= _COLLECTION and body and data[body] == OPEN_LIST else 0, body
+    body = geometries if code == COLLECTION else coordinates
+    return code if code <= COLLECTION and body and data[body] == OPEN_LIST else 0, body
 
 
 @step
@@ -159,10 +158,10 @@ def _geometry(
     at, level = int(np.int64(0)), -1
     while True:
         code, body = _describe(data, at)
-        if not code or level + 1 == _MOST_NESTED:
+        if not code or level + 1 == MAX_DEPTH:
             return False
         state[_WRITTEN] = _put_header(out, state[_WRITTEN], code + _FLAGS[width])
-        if code == _COLLECTION:
+        if code == COLLECTION:
             level += 1
             parents[level, 0], parents[level, 1], parents[level, 2] = state[_WRITTEN], 0, body + 1
             state[_WRITTEN] += 4
@@ -205,7 +204,7 @@ def _write(
             width, state[_WRITTEN], state[_NUMBERS] = state[_WIDEST], offsets[row], count
             readable = _geometry(own, width, out, text, state, lists, parents)
         if not readable:
-            written = _put_header(out, offsets[row], _NO_TYPE)
+            written = _put_header(out, offsets[row], NO_TYPE)
             for byte in own:
                 out[written] = byte
                 written += byte > SPACE

@@ -62,7 +62,7 @@ class FindingsAction(SpatialAction):
             SCHEMA,
             (batch for table in rows for batch in table.to_batches()),
             geometry="geom",
-            crs=delivery.profile.crs_wkt,
+            crs=delivery.measurement.crs.whole,
             layer="findings",
             sources=[delivery.source.origin],
         )

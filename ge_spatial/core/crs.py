@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -15,6 +14,7 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
 
 from ge_spatial.core import globe
+from ge_spatial.core.crs_names import identify, name_of, parse
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.globe import Floats
 from ge_spatial.core.profile import Position
@@ -24,21 +24,23 @@ DEGREE_PRECISION = 1e-7
 RANGE_MARGIN = 20.0
 """Degrees by which a projection's area of use is widened, since layers often overstep it."""
 
-_NO_CODE = re.compile(r"((EPSG|SRID|NONE)[:=])?(0|-1)?", re.IGNORECASE)
-_UNDEFINED = re.compile(r"(GCS_)?undefined[ _]((geographic|cartesian)[ _])?SRS", re.IGNORECASE)
-
 
 class Crs:
     """Only the horizontal part counts, and x is always the easting or the longitude."""
 
     def __init__(self, text: str | None) -> None:
         self._text = text
-        self._crs, code = _identify(_parse(text))
+        given = parse(text)
+        self._crs, self._codes = identify(given)
         crs = self._crs
         self.known = crs is not None
-        self.label: str | None = None if crs is None else code or crs.name
-        self.registered = code is not None
+        self.registered = len(self._codes) == 1
+        self.label = None if crs is None else self._codes[0] if self.registered else name_of(crs)
         self.wkt: str | None = None if crs is None else crs.to_wkt()
+        self.whole = self.wkt
+        """The same with what comparing leaves out: heights, and the way from a datum of its own."""
+        if given and (len(given.axis_info) > 2 or not self.registered):
+            self.whole = given.to_wkt()
         self.geographic: bool = bool(
             crs and crs.is_geographic and not crs.is_derived and _on_earth(crs)
         )
@@ -69,6 +71,8 @@ class Crs:
         """Whether the two are spellings of one CRS. Two unknown ones are the same."""
         if self._crs is None or other._crs is None:
             return self._crs is other._crs
+        if self.label in other._codes or other.label in self._codes:
+            return True
         return self._crs.equals(other._crs, ignore_axis_order=True) or (
             self._as_prj is not None and self._as_prj.equals(other._as_prj)
         )
@@ -196,44 +200,15 @@ def _cached(text: str | None) -> Crs:
     return Crs(text)
 
 
-def _parse(text: str | None) -> CRS | None:
-    if text is None or _NO_CODE.fullmatch(text.strip()) or text.strip().lower() == "undefined":
-        return None
-    try:
-        crs = CRS.from_user_input(text.strip())
-    except CRSError:
-        shown = text if len(text) <= 80 else text[:80] + "…"
-        raise CheckError(
-            f"The CRS {shown!r} is not one that PROJ knows. "
-            "Give a code such as EPSG:25832, or the CRS's WKT."
-        ) from None
-    while crs.is_compound or crs.is_bound:
-        crs = crs.sub_crs_list[0] if crs.is_compound else crs.source_crs or crs
-    return None if _UNDEFINED.fullmatch(crs.name) else crs.to_2d()
-
-
-def _identify(crs: CRS | None) -> tuple[CRS | None, str | None]:
-    """The registered CRS that this one spells, which also knows its area of use, and its code."""
-    if crs is None:
-        return None, None
-    if crs.equals("EPSG:4326", ignore_axis_order=True):
-        return CRS("EPSG:4326"), "EPSG:4326"
-    matches = crs.list_authority("EPSG")
-    if not matches or matches[0].confidence < 100:
-        matches += _with_axes_exchanged(crs).list_authority("EPSG")
-    best = max(matches or crs.list_authority(), key=lambda match: match.confidence, default=None)
-    if best is None:
-        return crs, None
-    return CRS.from_authority(best.auth_name, best.code), f"{best.auth_name}:{best.code}"
-
-
-def _with_axes_exchanged(crs: CRS) -> CRS:
-    """A .prj has no axis order, and PROJ matches it only to codes that put east first."""
-    if crs.is_geocentric:
-        return crs
-    definition = crs.to_json_dict()
-    definition.get("coordinate_system", {}).get("axis", []).reverse()
-    return CRS.from_json_dict(definition)
+def first_known(*spellings: str | None) -> str | None:
+    """The first of a definition's spellings that PROJ can read."""
+    for spelling in filter(None, spellings):
+        try:
+            if Crs.of(spelling).known:
+                return spelling
+        except CheckError:
+            continue
+    return None
 
 
 def _base(crs: CRS) -> CRS:

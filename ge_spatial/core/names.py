@@ -58,3 +58,8 @@ def refuse_unusable(columns: Sequence[str], origin: str) -> None:
     for name, count in Counter(columns).items():
         if count > 1:
             raise CheckError(f"{origin} has {count} columns named {name!r}. Rename all but one.")
+
+
+def quoted(*names: str) -> str:
+    """A name as SQL, with its schema first if it has one."""
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names)

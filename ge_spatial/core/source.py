@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
 from ge_spatial.core.labels import Mask
 
 Chooser = Callable[[pa.RecordBatch], Mask]
+SPHERICAL = {"edges": "spherical"}
+
+
+def with_traits(geometry: pa.Field, traits: dict[str, Any]) -> pa.Field:
+    """What GeoParquet says of a column beside its CRS: its `edges` and its `epoch`."""
+    return geometry.with_metadata({"traits": json.dumps(traits)}) if traits else geometry
+
+
+def traits_of(geometry: pa.Field) -> dict[str, Any]:
+    return dict(json.loads((geometry.metadata or {}).get(b"traits", "{}")))
 
 
 @dataclass(frozen=True)
@@ -39,3 +51,8 @@ class Source:
     chosen: Callable[[Sequence[str], Chooser], Iterator[pa.RecordBatch]] | None = None
     """Where the source can leave rows unsent: streams at least those that the chooser, given the
     named columns, wants."""
+
+    @property
+    def spherical(self) -> bool:
+        """Whether its edges follow the globe, as a geography's do."""
+        return bool(traits_of(self.schema.field(self.geometry)).get("edges", "planar") != "planar")

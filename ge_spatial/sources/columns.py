@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ge_spatial.core.crs import first_known
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.names import find_column, require_column
 from ge_spatial.core.source import Source
@@ -20,6 +21,9 @@ DEFAULT_COLUMN = "geometry"
 
 SAMPLED_ROWS = 2_000
 """How many rows are enough to tell which column holds the geometry."""
+
+ROW_NUMBERS = ("fid", "ogc_fid", "gid", "id", "oid", "objectid", "objectid_1")
+"""The usual names of a key that a file numbers itself. A key of any other name is a field."""
 
 _SAMPLED_VALUES = 1000
 _USUAL_NAMES = {"geometry", "geom", "the_geom", "wkb_geometry", "shape", "wkt", "wkb"}
@@ -163,7 +167,10 @@ def _holds_geometry(name: str, array: pa.Array) -> bool:
 
 def _commonest_srid(values: pa.Array) -> str | None:
     srids = Counter(filter(None, map(_srid, values.to_pylist())))
-    return f"EPSG:{srids.most_common(1)[0][0]}" if srids else None
+    if not srids:
+        return None
+    [(srid, _)] = srids.most_common(1)
+    return first_known(f"EPSG:{srid}", f"ESRI:{srid}") or f"EPSG:{srid}"
 
 
 def _srid(value: str | bytes) -> int | None:

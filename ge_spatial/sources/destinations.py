@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.source import Source
+from ge_spatial.core.urls import without_password
 from ge_spatial.sources import is_database, open_source
 from ge_spatial.sources.writers import check_destination, write_layer
 
@@ -49,9 +50,10 @@ def open_destination(
         with open_output(address, role, layer, list(sources)) as table:
             yield table
         return
+    if not address.lower().endswith((".gpkg", "parquet")):
+        shown = without_password(address)
+        raise CheckError(f"Only .gpkg and .parquet keep every type. End {shown} in one of those.")
     path = check_destination(address, sources=sources)
-    if path.suffix.lower() == ".geojson":
-        raise CheckError(f"GeoJSON cannot keep every type. End {address} in .gpkg or .parquet.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         yield _File(path, address)

@@ -19,11 +19,14 @@ import shapely
 from ge_spatial.core.drafts import drafting
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import flags, hex_text, plain
+from ge_spatial.core.geometry.curves import shapes_of
+from ge_spatial.core.geometry.wkb import BEYOND_GEOS, Outline
 from ge_spatial.core.names import unused_name
+from ge_spatial.core.source import traits_of
 from ge_spatial.core.streams import rebatch
 from ge_spatial.core.urls import without_password
 from ge_spatial.core.wording import listed
-from ge_spatial.sources.files.gdal_calls import calling_gdal, gdal_reads_as_typed
+from ge_spatial.sources.files.gdal.calls import calling_gdal, gdal_reads_as_typed
 from ge_spatial.sources.files.places import local_path
 
 _DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
@@ -75,12 +78,14 @@ def write_layer(
     """
     target = check_destination(path, layer=layer, sources=sources)
     suffix = target.suffix.lower()
+    about = traits_of(schema.field(geometry))
     schema = pa.schema([pa.field(field.name, field.type) for field in schema])
     rows = (_with_iso_wkb(batch, geometry, schema) for batch in batches)
     failure = f"{path} could not be written ({{}}). Check the path and the free space."
     with calling_gdal(failure), drafting(target) as draft:
         if suffix in _PARQUET:
-            _write_parquet(draft, schema, rows, geometry, crs)
+            about["crs"] = crs and pyproj.CRS(crs).to_json_dict()
+            _write_parquet(draft, schema, rows, geometry, about)
         else:
             _write_gdal(draft, schema, rows, geometry, crs, layer or target.stem)
         with draft.open("rb+") as file:
@@ -105,8 +110,12 @@ def _with_iso_wkb(batch: pa.RecordBatch, geometry: str, schema: pa.Schema) -> pa
     extended = flags(pc.match_substring_regex(wkb, _EWKB))
     if extended.any():
         values = wkb.filter(extended).to_numpy(zero_copy_only=False)
+        outline = Outline.of(wkb.filter(extended))
+        shapes = np.full(len(values), None)
+        known = np.flatnonzero(~outline.holds(BEYOND_GEOS))
+        shapes[known] = shapes_of(outline, known)
         with np.errstate(invalid="ignore"):
-            iso = shapely.to_wkb(shapely.from_wkb(values, on_invalid="ignore"), flavor="iso")
+            iso = shapely.to_wkb(shapes, flavor="iso")
         refused = np.flatnonzero(pa.array(iso, wkb.type).is_null())
         iso[refused] = [_without_srid(value) for value in values[refused]]
         wkb = pc.replace_with_mask(wkb, extended, pa.array(iso, wkb.type))
@@ -122,10 +131,13 @@ def _without_srid(wkb: bytes) -> bytes:
 
 
 def _write_parquet(
-    path: Path, schema: pa.Schema, rows: Iterable[pa.RecordBatch], geometry: str, crs: str | None
+    path: Path,
+    schema: pa.Schema,
+    rows: Iterable[pa.RecordBatch],
+    geometry: str,
+    about: dict[str, Any],
 ) -> None:
-    projjson = None if crs is None else pyproj.CRS(crs).to_json_dict()
-    column: dict[str, Any] = {"encoding": "WKB", "geometry_types": [], "crs": projjson}
+    column = {"encoding": "WKB", "geometry_types": [], **about}
     geo = {"version": "1.1.0", "primary_column": geometry, "columns": {geometry: column}}
     described = schema.with_metadata({"geo": json.dumps(geo)})
     with pq.ParquetWriter(path, described, compression="zstd") as writer:
@@ -181,8 +193,8 @@ def _storable(column: pa.Array) -> pa.Array:
     """The column in a type that GDAL writes without loss."""
     column = plain(column)
     kind = column.type
-    if pa.types.is_timestamp(kind) and kind.tz:
-        return column.cast(pa.timestamp(kind.unit, "UTC"))
+    if pa.types.is_timestamp(kind):  # GDAL would round 59.9999 up to second 60
+        return column.cast(pa.timestamp("ms", kind.tz and "UTC"), safe=False)
     if pa.types.is_duration(kind):
         return pc.divide(column, pa.scalar(1, pa.duration("s")))
     long = kind == pa.uint64() or (pa.types.is_decimal(kind) and kind.precision > _DOUBLE_DIGITS)

@@ -88,7 +88,7 @@ def write_changes(
         (new, changes.changed, "changed"),
     )
     batches = (batch for kind in kinds for batch in rows(*kind))
-    crs = new.measured.crs.wkt or old.measured.crs.wkt
+    crs = new.measured.crs.whole or old.measured.crs.whole
     write_layer(path, schema, batches, geometry="geometry", crs=crs, layer=LAYER, sources=inputs)
     return [
         f"{path} holds only the first {len(features.table):,} of the {change} features."
@@ -125,7 +125,7 @@ def _in_crs_of(new: Side, side: Side, wkb: pa.ChunkedArray) -> pa.Array | pa.Chu
     own, target = side.measured.crs, new.measured.crs
     if own.same_as(target) or "units" in (own.unit, target.unit):
         return wkb
-    move = Transformer.from_crs(own.wkt, target.wkt, always_xy=True).transform
+    move = Transformer.from_crs(own.whole, target.whole, always_xy=True).transform
     shapes = shapely.transform(
         to_shapely(wkb), lambda x, y, *z: (*move(x, y), *z), include_z=None, interleaved=False
     )

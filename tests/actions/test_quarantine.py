@@ -192,7 +192,7 @@ def test_a_refused_delivery_leaves_both_outputs(options):
         (["--clean", "parcels.gpkg"], "would change the source"),
         (["--clean", "a.gpkg", "--quarantine", "./a.gpkg"], "each need their own place"),
         (["--quarantine", "other.parquet"], "something else than a quarantine"),
-        (["--clean", "a.txt"], "End its name in"),
+        (["--clean", "a.txt"], "keep every type"),
     ],
 )
 def test_a_bad_destination_stops_the_run_before_it_is_recorded(options, message):

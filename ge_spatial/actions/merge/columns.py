@@ -7,12 +7,12 @@ from collections.abc import Mapping
 
 from ge_spatial.actions.merge.guards import refusal
 from ge_spatial.actions.merge.target import Target
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, quoted
 from ge_spatial.core.profile import FieldProfile
 from ge_spatial.core.source import Source
 from ge_spatial.core.wording import agree, listed
 from ge_spatial.expectations.schema import ExpectFieldsToBeStable
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 from ge_spatial.sources.database.loading import Staged, checked_name, column_type
 
 _LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1, "bigint": 2**63 - 1}

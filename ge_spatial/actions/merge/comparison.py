@@ -17,12 +17,12 @@ from ge_spatial.actions.merge.offer import BOUNDS, Offer
 from ge_spatial.actions.merge.target import Target
 from ge_spatial.core.fields import FieldScan, FieldTally, identify
 from ge_spatial.core.labels import Labels, Mask, column, repeats
-from ge_spatial.core.names import unused_name
+from ge_spatial.core.names import quoted, unused_name
 from ge_spatial.core.profile import FieldProfile
 from ge_spatial.core.source import Source
 from ge_spatial.core.streams import on_threads
 from ge_spatial.core.wording import counted, listed
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 from ge_spatial.sources.database.postgis import open_query
 
 

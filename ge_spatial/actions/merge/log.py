@@ -7,8 +7,9 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from ge_spatial.actions.merge.feed import KINDS
+from ge_spatial.core.names import quoted
 from ge_spatial.sources.database.catalogue import stored_columns
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 
 _NAME = "ge_spatial_merges"
 _COLUMNS = f"""

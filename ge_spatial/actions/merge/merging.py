@@ -17,12 +17,12 @@ from ge_spatial.actions.merge.offer import BOUNDS, Offer
 from ge_spatial.actions.merge.target import Target, add_indexes, add_time_columns, open_target
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.labels import Labels, Lookup, Mask, column
-from ge_spatial.core.names import unused_name
+from ge_spatial.core.names import quoted, unused_name
 from ge_spatial.core.streams import Spool
 from ge_spatial.core.web_tiles import web_tiles
 from ge_spatial.plugin.inspection import Inspection
 from ge_spatial.sources.database.catalogue import postgis_schema
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 from ge_spatial.sources.database.loading import Staged, stage
 
 LONGEST_WAIT = "10min"

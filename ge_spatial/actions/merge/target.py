@@ -8,11 +8,11 @@ from ge_spatial.actions.merge.guards import refusal
 from ge_spatial.actions.merge.log import Merge, last_merge
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.delivery import Delivery
-from ge_spatial.core.names import find_column, unused_name
+from ge_spatial.core.names import find_column, quoted, unused_name
 from ge_spatial.core.source import Source
 from ge_spatial.sources.columns import choose_column
 from ge_spatial.sources.database.catalogue import Relation, StoredColumn, stored_columns
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 from ge_spatial.sources.database.loading import column_type, create_table, destination
 from ge_spatial.sources.database.srids import crs_of, srid_for, srid_of
 

@@ -82,7 +82,7 @@ class QuarantineAction(SpatialAction):
                 if role == "quarantine":
                     add_rows(destination, set_aside, delivery)
                 else:
-                    crs = delivery.profile.crs_wkt
+                    crs = delivery.measurement.crs.whole
                     destination.write(clean.schema, clean.batches, clean.geometry, crs)
                 shown[role] = destination.shown
         return Done(_sentence(run.quarantine, shown), {"split": True, **shown}, run.quarantine)

@@ -42,7 +42,7 @@ def add_rows(destination: Destination, new: Rows, delivery: Delivery) -> None:
             raise _other_crs(destination, held, delivery)
         parts = [old, new]
     schema, batches = _joined(parts)
-    destination.write(schema, batches(), parts[0].geometry, delivery.profile.crs_wkt)
+    destination.write(schema, batches(), parts[0].geometry, delivery.measurement.crs.whole)
 
 
 def clear_rows(destination: Destination, before: datetime, layer: str | None) -> int:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ge_spatial.core.crs import DEGREE_PRECISION, MILLIMETRE, Crs
@@ -20,7 +21,7 @@ from ge_spatial.core.geometry.digests import exact_hashes, shape_digests
 from ge_spatial.core.geometry.ground import Ground
 from ge_spatial.core.geometry.proof import prove
 from ge_spatial.core.geometry.tally import MAX_SRIDS, GeometryTally
-from ge_spatial.core.geometry.validity import judge
+from ge_spatial.core.geometry.validity import ASTRIDE, judge
 from ge_spatial.core.geometry.wkb import Outline
 from ge_spatial.core.labels import Lookup
 from ge_spatial.core.settings import ScanSettings
@@ -47,10 +48,14 @@ class GeometryScan:
     """Measures batches of WKB, on any number of threads at once."""
 
     def __init__(
-        self, crs: Crs, settings: ScanSettings, proven: NDArray[np.uint64] | None = None
+        self,
+        crs: Crs,
+        settings: ScanSettings,
+        proven: NDArray[np.uint64] | None = None,
+        spherical: bool = False,
     ) -> None:
         """`proven` holds the exact hashes of shapes that are known to be valid."""
-        self._crs = crs
+        self._crs, self._spherical = crs, spherical
         self._ground = Ground(crs)
         self._proven = None if proven is None else Lookup(proven)
         self._directed = settings.directed
@@ -80,6 +85,8 @@ class GeometryScan:
         doubtful = plain.heads["problem"] != 0
         doubtful[new] = ~prove(plain, new, figures[plane.VERTICES])
         faults, unreadable = judge(given, plain, np.flatnonzero(doubtful), unwrapped)
+        if self._spherical:  # such edges cross the antimeridian, and go round a pole, by right
+            faults = faults.filter(pc.invert(pc.ends_with(faults["reason"], ASTRIDE)))
         state = np.full(len(exact), State.VALID, np.uint8)
         state[~present] = State.EMPTY
         state[given.heads["kind"] == 0] = State.NULL

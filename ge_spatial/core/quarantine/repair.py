@@ -11,7 +11,7 @@ from ge_spatial.core.geometry import to_shapely
 from ge_spatial.core.geometry.validity import ASTRIDE, by_halving
 from ge_spatial.core.geometry.wkb import BEYOND_GEOS, Outline
 from ge_spatial.core.labels import Mask
-from ge_spatial.core.topology.arrays import Shapes
+from ge_spatial.core.topology.arrays import Shapes, parts
 
 MOST_DISAGREEMENT = 0.01
 """How far the areas that GEOS's two methods give may differ."""
@@ -31,9 +31,8 @@ def repair(
         mended, rival = by_halving(lambda some: _both_ways(some, grid_size), shapes, neither)
         area = shapely.area(rival)
         doubtful = ~(np.abs(shapely.area(mended) - area) <= MOST_DISAGREEMENT * area)
-    doubtful |= Outline.of(wkb).holds(BEYOND_GEOS) | (
-        shapely.has_m(shapes) & ~shapely.has_m(mended)
-    )
+    # GEOS works in the plane: it straightens arcs, forgets M, and takes a wall for nothing.
+    doubtful |= Outline.of(wkb).holds(BEYOND_GEOS) | shapely.has_m(shapes) | _stand_upright(shapes)
     if keep_single:
         doubtful |= _is_multi(mended) & ~_is_multi(shapes)
     lost = ~shapely.is_valid(mended) | shapely.is_empty(mended)
@@ -49,6 +48,18 @@ def _both_ways(shapes: Shapes, grid_size: float | None) -> Shapes:
     mended = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
     mended = shapely.set_precision(mended, grid_size) if grid_size else mended
     return np.stack([mended, shapely.make_valid(shapes, method="linework")])
+
+
+def _stand_upright(shapes: Shapes) -> Mask:
+    """Which have a part that has height, and no length or area from above."""
+    pieces, owners = parts(np.where(shapely.has_z(shapes), shapes, np.array(None)))
+    points, piece = shapely.get_coordinates(pieces, include_z=True, return_index=True)
+    rises = (np.diff(points[:, 2]) != 0) & (np.diff(piece) == 0)
+    tall = np.unique(piece[1:][rises])
+    thin = shapely.get_dimensions(shapely.convex_hull(pieces[tall])) < shapely.get_dimensions(
+        pieces[tall]
+    )
+    return np.isin(np.arange(len(shapes)), owners[tall[thin]])
 
 
 def _is_multi(shapes: Shapes) -> Mask:

@@ -65,8 +65,10 @@ class Measurer:
         if not self.crs.known and Crs.of(settings.crs).known:
             self.crs = Crs.of(settings.crs)
             self._notes.append(f"The layer names no CRS, so it was taken as {self.crs.label}.")
+        if source.spherical:
+            self._notes.append("Its edges follow the globe, and were checked as straight lines.")
         self._column, self._schemaless = source.geometry, source.schemaless
-        self._geometry = GeometryScan(self.crs, settings, _proven(reference))
+        self._geometry = GeometryScan(self.crs, settings, _proven(reference), source.spherical)
 
         fields = pa.schema(field for field in source.schema if field.name != source.geometry)
         self._shared_with = _shared_with(FieldScan(fields, settings, None).tracked, reference)

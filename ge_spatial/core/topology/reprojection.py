@@ -28,7 +28,7 @@ def reprojected(shapes: Shapes, source: Crs, target: Crs, extent: Floats) -> Sha
     if source.same_as(target):
         return settled(shapes, target.period)
     try:
-        transformer = Transformer.from_crs(source.wkt, target.wkt, always_xy=True)
+        transformer = Transformer.from_crs(source.whole, target.whole, always_xy=True)
     except ProjError:
         raise CheckError(
             f"There is no way from {source.label} to {target.label}, the delivery's CRS. "

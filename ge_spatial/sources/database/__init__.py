@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from sqlalchemy.sql.visitors import iterate
 
 from ge_spatial.core.errors import CheckError
+from ge_spatial.core.names import quoted
 from ge_spatial.core.source import Source
 from ge_spatial.sources.database.catalogue import find_relation, stored_columns
-from ge_spatial.sources.database.connection import Server, quoted
+from ge_spatial.sources.database.connection import Server
 from ge_spatial.sources.database.postgis import open_query
 from ge_spatial.sources.database.sqlite import open_sqlite
 
@@ -47,7 +48,8 @@ def open_selectable(
     table = next((part for part in iterate(statement) if isinstance(part, sa.TableClause)), None)
     if engine.dialect.name == "sqlite":
         table_sql = None if table is None else quoted(table.name)
-        return open_sqlite(engine, query, table_sql, name, column, wanted)
+        origin = f"{engine.url.database} ({name})"
+        return open_sqlite(engine, query, table_sql, name, column, wanted, origin)
     server, stored = Server.behind(engine), {}
     if table is not None:
         table_sql = engine.dialect.identifier_preparer.format_table(table)

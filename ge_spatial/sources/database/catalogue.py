@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ge_spatial.core.errors import CheckError, suggestion
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, quoted
 from ge_spatial.core.wording import listed
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 
 SPATIAL_TYPES = ("geometry", "geography")
 

@@ -28,11 +28,6 @@ _ADVICE = {
 }
 
 
-def quoted(*names: str) -> str:
-    """A name as SQL, with its schema first if it has one."""
-    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
-
-
 class Server:
     """A database that can be connected to. It shows no password."""
 

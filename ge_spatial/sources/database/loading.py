@@ -12,6 +12,7 @@ import pyarrow as pa
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import plain
+from ge_spatial.core.names import quoted
 from ge_spatial.sources.database.catalogue import (
     Relation,
     named,
@@ -19,7 +20,7 @@ from ge_spatial.sources.database.catalogue import (
     relations,
     stored_columns,
 )
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 from ge_spatial.sources.database.postgis import DATABASE_TYPE
 from ge_spatial.sources.database.srids import srid_for
 

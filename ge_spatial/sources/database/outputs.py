@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
+from ge_spatial.core.names import quoted
 from ge_spatial.core.source import Source
 from ge_spatial.sources.database.catalogue import Relation, stored_columns
-from ge_spatial.sources.database.connection import Connection, Server, quoted
+from ge_spatial.sources.database.connection import Connection, Server
 from ge_spatial.sources.database.loading import column_type, destination, load
 from ge_spatial.sources.database.postgis import open_query
 from ge_spatial.sources.database.srids import srid_for

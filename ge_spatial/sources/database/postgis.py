@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.names import find_column, refuse_unusable
-from ge_spatial.core.source import Chooser, Source
+from ge_spatial.core.names import find_column, quoted, refuse_unusable
+from ge_spatial.core.source import SPHERICAL, Chooser, Source, with_traits
 from ge_spatial.sources.columns import DEFAULT_COLUMN, SAMPLED_ROWS, choose_column, with_geometry
 from ge_spatial.sources.database.catalogue import (
     SPATIAL_TYPES,
     StoredColumn,
     postgis_schema,
 )
-from ge_spatial.sources.database.connection import Connection, Server, quoted
+from ge_spatial.sources.database.connection import Connection, Server
 from ge_spatial.sources.database.srids import crs_of, srid_of
 
 DATABASE_TYPE = b"postgresql_type"
@@ -146,7 +146,8 @@ def _reading(
     field = pa.field(column.name, pa.string())
     if kind in SPATIAL_TYPES:
         wkb = f"{kind}_send" if is_geometry else "ST_AsBinary"
-        return f"{postgis_schema(connection)}.{wkb}({sql})", field.with_type(pa.binary())
+        field = with_traits(field.with_type(pa.binary()), SPHERICAL if kind == "geography" else {})
+        return f"{postgis_schema(connection)}.{wkb}({sql})", field
     if kind in _AS_THEY_ARE:
         return f"{sql}::{kind}", field.with_type(_AS_THEY_ARE[kind])
     if kind in _DATED:

@@ -11,12 +11,11 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from ge_spatial.core.crs import first_known
 from ge_spatial.core.errors import CheckError
-from ge_spatial.core.names import find_column
+from ge_spatial.core.names import find_column, quoted
 from ge_spatial.core.source import Source
-from ge_spatial.sources.columns import SAMPLED_ROWS, with_geometry
-from ge_spatial.sources.database.connection import quoted
-from ge_spatial.sources.database.srids import first_known
+from ge_spatial.sources.columns import ROW_NUMBERS, SAMPLED_ROWS, with_geometry
 
 _BATCH_ROWS = 8_192
 _TYPES = {"blob": pa.binary(), "text": pa.string(), "real": pa.float64(), "integer": pa.int64()}
@@ -30,9 +29,10 @@ def open_sqlite(
     name: str,
     column: str | None,
     wanted: Sequence[str],
+    origin: str,
 ) -> Source:
     """`table`, as SQL, is the one whose columns `query` passes on, if there is one."""
-    origin, rows = f"{engine.url.database} ({name})", f"({query}\n)"
+    rows = f"({query}\n)"
 
     @contextmanager
     def running(statement: str) -> Iterator[sa.CursorResult[Any]]:
@@ -50,9 +50,10 @@ def open_sqlite(
         names = list(result.keys())
     packaged = ask("SELECT 1 FROM sqlite_master WHERE name = 'gpkg_spatial_ref_sys'")
     stored = ask(f"PRAGMA table_info({table})") if table else []
-    row_numbers = [c.name for c in stored if packaged and c.pk and not find_column(c.name, wanted)]
-    names = [each for each in names if each not in row_numbers]
-    survey = ", ".join(f"group_concat(DISTINCT typeof({quoted(each)}))" for each in names)
+    row_numbers = [c.name for c in stored if packaged and c.pk and c.name.lower() in ROW_NUMBERS]
+    names = [each for each in names if each not in row_numbers or find_column(each, wanted)]
+    given = [f"nullif({quoted(each)}, '')" for each in names]  # a blank among numbers is no text
+    survey = ", ".join(f"group_concat(DISTINCT typeof({each}))" for each in given)
     [held] = ask(f"SELECT {survey} FROM {rows}")
     kinds = [next((kind for kind in _TYPES if kind in (found or "")), "text") for found in held]
     read = pa.schema(zip(names, map(_TYPES.get, kinds), strict=True))
@@ -61,7 +62,10 @@ def open_sqlite(
         field.with_type(pa.bool_()) if field.name in flags and field.type == pa.int64() else field
         for field in read
     )
-    casts = ", ".join(f"CAST({quoted(n)} AS {k})" for n, k in zip(names, kinds, strict=True))
+    casts = ", ".join(
+        f"CAST({quoted(each) if kind == 'text' else value} AS {kind})"
+        for each, value, kind in zip(names, given, kinds, strict=True)
+    )
 
     def batches(limit: int = -1) -> Iterator[pa.RecordBatch]:
         with running(f"SELECT {casts} FROM {rows} LIMIT {limit}") as result:

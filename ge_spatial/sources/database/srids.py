@@ -4,24 +4,13 @@ from __future__ import annotations
 
 import re
 
-from ge_spatial.core.crs import Crs
-from ge_spatial.core.errors import CheckError
+from ge_spatial.core.crs import Crs, first_known
+from ge_spatial.core.names import quoted
 from ge_spatial.sources.database.catalogue import StoredColumn, postgis_schema
-from ge_spatial.sources.database.connection import Connection, quoted
+from ge_spatial.sources.database.connection import Connection
 
 _CUSTOM = range(910_000, 999_000)
 """Numbers that PostGIS allows, and that none of its own definitions has."""
-
-
-def first_known(*spellings: str | None) -> str | None:
-    """The first of a definition's spellings that PROJ can read."""
-    for spelling in filter(None, spellings):
-        try:
-            if Crs.of(spelling).known:
-                return spelling
-        except CheckError:
-            continue
-    return None
 
 
 def srid_of(connection: Connection, rows: str, name: str, column: StoredColumn) -> int | None:
@@ -61,5 +50,5 @@ def srid_for(connection: Connection, crs: Crs) -> int:
             return int(srid)
     [(last,)] = connection.rows(f"SELECT max(srid) FROM {table} WHERE srid < {_CUSTOM.stop}")
     srid = max(_CUSTOM.start, (last or 0) + 1)
-    connection.run(f"INSERT INTO {table} (srid, srtext) VALUES ({srid}, $1)", crs.wkt)
+    connection.run(f"INSERT INTO {table} (srid, srtext) VALUES ({srid}, $1)", crs.whole)
     return int(srid)

@@ -30,7 +30,7 @@ def open_file(
         source = _open(path, request, scratch)
     names = [f.name for f in source.schema if request.wants(f.name) or not _is_bookkeeping(f)]
     refuse_unusable(names, request.origin)
-    schema = pa.schema([(name, source.schema.field(name).type) for name in names])
+    schema = pa.schema(map(source.schema.field, names))
 
     def batches(_kept_alive: Scratch = scratch) -> Iterator[pa.RecordBatch]:
         with watch.reading():

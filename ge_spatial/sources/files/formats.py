@@ -15,6 +15,7 @@ from ge_spatial.sources.files.places import cut_short
 
 class Format(Enum):
     GEOPACKAGE = "GeoPackage"
+    SPATIALITE = "SpatiaLite"
     SHAPEFILE = "Shapefile"
     GEOJSON = "GeoJSON"
     FLATGEOBUF = "FlatGeobuf"
@@ -30,7 +31,8 @@ class Format(Enum):
 _SUFFIXES = {
     suffix: kind
     for kind, suffixes in {
-        Format.GEOPACKAGE: ".gpkg .sqlite",
+        Format.GEOPACKAGE: ".gpkg",
+        Format.SPATIALITE: ".sqlite",
         Format.SHAPEFILE: ".shp",
         Format.GEOJSON: ".geojson .json .geojsonl .geojsons .geojsonseq .jsonl .ndjson",
         Format.FLATGEOBUF: ".fgb",
@@ -86,7 +88,8 @@ def format_of(path: Path, origin: str) -> Format:
 def _by_content(head: bytes, named: Format | None, origin: str) -> Format | None:
     for magic, kind in _MAGIC.items():
         if head.startswith(magic):
-            return kind
+            unmarked = kind is Format.GEOPACKAGE and named is not kind and head[68:70] != b"GP"
+            return Format.SPATIALITE if unmarked else kind
     text = head.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\r\n\x1e")
     if text.startswith(b"<") and _WEB_PAGE.search(text[:400]):
         raise CheckError(

@@ -1,7 +1,8 @@
-"""GeoParquet's native encodings, which are lists of coordinates, as WKB."""
+"""GeoArrow: a field's metadata, and the native encodings (lists of coordinates) as WKB."""
 
 from __future__ import annotations
 
+import json
 import struct
 
 import numpy as np
@@ -13,6 +14,16 @@ from ge_spatial.core.fields.arrays import Array, binary_from
 ENCODINGS = ("point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon")
 """In the order of their WKB codes."""
 _NOTHING = pa.scalar(b"", pa.large_binary())
+
+
+def is_wkb(field: pa.Field) -> bool:
+    extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return str(getattr(field.type, "extension_name", extension)).endswith(".wkb")
+
+
+def crs_of(field: pa.Field) -> str | None:
+    crs = json.loads((field.metadata or {}).get(b"ARROW:extension:metadata") or "{}").get("crs")
+    return json.dumps(crs) if isinstance(crs, dict) else crs
 
 
 def wkb_from_native(column: pa.Array, encoding: str) -> pa.Array:

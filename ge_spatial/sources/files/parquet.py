@@ -18,12 +18,12 @@ import pyarrow.parquet as pq
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.names import refuse_unusable
-from ge_spatial.core.source import Source
+from ge_spatial.core.source import SPHERICAL, Source, with_traits
 from ge_spatial.core.streams import on_threads
 from ge_spatial.core.wording import counted, listed
-from ge_spatial.sources.columns import choose_column, with_geometry
+from ge_spatial.sources.columns import DEFAULT_COLUMN, choose_column, with_geometry
 from ge_spatial.sources.files.formats import parquet_parts
-from ge_spatial.sources.files.geoarrow import ENCODINGS, wkb_from_native
+from ge_spatial.sources.files.geoarrow import ENCODINGS, crs_of, is_wkb, wkb_from_native
 from ge_spatial.sources.files.places import cut_short
 from ge_spatial.sources.files.request import Request
 
@@ -38,8 +38,9 @@ class _Marked:
 
     encoding: str
     crs: str | None
-    spherical: bool
+    traits: dict[str, Any]
     covering: str | None = None
+    primary: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,9 +108,10 @@ def open_parquet(path: Path, request: Request) -> Source:
     if not marked:
         sample = next(batches(), pa.RecordBatch.from_pylist([], schema))
         return with_geometry(table, sample, column=request.column, wanted=request.wanted)
-    geometry = choose_column(list(marked), column=request.column, origin=request.origin)
-    if marked[geometry].spherical:
-        notes.append("Its edges follow the globe, and were checked as straight lines in the plane.")
+    column = request.column
+    if column is None and DEFAULT_COLUMN in marked:  # the file's own word outranks that name
+        column = next((name for name, how in marked.items() if how.primary), None)
+    geometry = choose_column(list(marked), column=column, origin=request.origin)
     return replace(table, geometry=geometry, crs=_shared_crs(parts, geometry, request.origin))
 
 
@@ -173,21 +175,24 @@ def _describe(path: Path, origin: str, folder: Path) -> _Part:
 def _marked(file: pq.ParquetFile) -> dict[str, _Marked]:
     """GeoParquet's metadata outranks the column's type, which cannot say "no CRS"."""
     footer, names = file.metadata.metadata or {}, file.schema_arrow.names
-    marked = {}
+    marked = {f.name: _Marked("wkb", crs_of(f), {}) for f in file.schema_arrow if is_wkb(f)}
     for column in file.schema:
         kind = json.loads(column.logical_type.to_json())
         if kind["Type"] in ("Geometry", "Geography"):
             crs = kind.get("crs") or _DEFAULT_CRS
             if isinstance(crs, str) and crs.startswith("projjson:"):
                 crs = footer[crs.removeprefix("projjson:").encode()].decode()
-            marked[column.path] = _Marked("wkb", _crs_text(crs), kind["Type"] == "Geography")
-    for name, about in json.loads(footer.get(b"geo", '{"columns": {}}'))["columns"].items():
+            traits = SPHERICAL if kind["Type"] == "Geography" else {}
+            marked[column.path] = _Marked("wkb", _crs_text(crs), traits)
+    geo = json.loads(footer.get(b"geo", '{"columns": {}}'))
+    for name, about in geo["columns"].items():
         if (encoding := about["encoding"].lower()) not in ("wkb", *ENCODINGS):
             raise ValueError(f"unknown encoding {encoding}")
         own = marked[name].crs if name in marked else _DEFAULT_CRS
         box = (about.get("covering") or {}).get("bbox", {}).get("xmin", [None])[0]
-        spherical = about.get("edges", "planar") != "planar"
-        marked[name] = _Marked(encoding, _crs_text(about.get("crs", own)), spherical, box)
+        traits = {key: about[key] for key in ("edges", "epoch") if key in about}
+        primary = name == geo.get("primary_column")
+        marked[name] = _Marked(encoding, _crs_text(about.get("crs", own)), traits, box, primary)
     return {name: how for name, how in marked.items() if name in names}
 
 
@@ -202,7 +207,7 @@ def _schema(parts: list[_Part], marked: dict[str, _Marked], origin: str) -> pa.S
 
     def own(field: pa.Field) -> pa.Field:
         if field.name in marked:
-            return pa.field(field.name, pa.binary())
+            return with_traits(pa.field(field.name, pa.binary()), marked[field.name].traits)
         kind = field.type
         return pa.field(field.name, kind.value_type if pa.types.is_dictionary(kind) else kind)
 

@@ -30,6 +30,14 @@ def cut_short(origin: str, evidence: str) -> CheckError:
     return CheckError(f"{origin} is cut short or damaged: {evidence}. Download or export it again.")
 
 
+def refuse_one_page(origin: str, sent: int, matched: int) -> None:
+    if sent < matched:
+        raise CheckError(
+            f"{origin} is cut short: the server sent {sent:,} of {matched:,} features. "
+            "Download the whole layer."
+        )
+
+
 def check_size(origin: str, path: Path, expected: int) -> None:
     if (size := path.stat().st_size) < expected:
         sizes = f"{size:,} bytes of {expected:,}"

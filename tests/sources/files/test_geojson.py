@@ -116,7 +116,7 @@ def test_a_malformed_geometry_is_invalid_and_never_null_or_mended(tmp_path, geom
         ("Point", [], "POINT EMPTY"),
         ("Polygon", [], "POLYGON EMPTY"),
         ("point", [1, 2, 3, 4], "POINT ZM (1 2 3 4)"),
-        ("LineString", [[0, 0], [1, 1, 5]], "LINESTRING Z (0 0 0, 1 1 5)"),
+        ("LineString", [[0, 0], [1, 1, 5]], "LINESTRING Z (0 0 NaN, 1 1 5)"),
     ],
 )
 def test_unusual_geometries(tmp_path, kind, coordinates, wkt):

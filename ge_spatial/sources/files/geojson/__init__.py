@@ -22,7 +22,7 @@ from ge_spatial.core.streams import Spool, on_threads
 from ge_spatial.sources.files.geojson.document import Document, Stretch
 from ge_spatial.sources.files.geojson.shapes import wkb_of
 from ge_spatial.sources.files.geojson.values import Kind, kinds_of, texts, type_for
-from ge_spatial.sources.files.places import cut_short
+from ge_spatial.sources.files.places import cut_short, refuse_one_page
 from ge_spatial.sources.files.request import Request
 
 _BATCH_CELLS = 4_000_000
@@ -38,6 +38,8 @@ def open_geojson(path: Path, request: Request) -> Source:
             refuse_unusable(list(layer.kinds), request.origin)
     except (ValueError, RecursionError) as error:
         raise cut_short(request.origin, f"it is not valid JSON ({error})") from error
+    if isinstance(matched := document.header.get("numberMatched"), int):
+        refuse_one_page(request.origin, layer.rows, matched)
     fields = {name: type_for(kinds) for name, kinds in layer.kinds.items()}
     with_id = "id" not in fields and layer.has_own_ids(request)
     if with_id:
@@ -50,7 +52,7 @@ def open_geojson(path: Path, request: Request) -> Source:
         request.only_layer(*names, path.stem),
         request.origin,
         geometry,
-        _crs(document.header.get("crs"), request.origin),
+        _crs(document.header.get("crs", "OGC:CRS84"), request.origin),
         schema,
         lambda: layer.batches(schema, with_id),
         layer.rows,
@@ -133,11 +135,11 @@ def _columns(members: pa.RecordBatch, start: int, rows: int) -> Iterator[tuple[s
         yield name, members["value"].take(pa.array(own, mask=own < 0))
 
 
-def _crs(member: Any, origin: str) -> str:
-    """The `crs` member is from before RFC 7946, and still common."""
+def _crs(member: Any, origin: str) -> str | None:
+    """The `crs` member is from before RFC 7946, and still common. Null says that none is known."""
     match member:
         case None:
-            return "OGC:CRS84"
+            return None
         case str(name) | {"properties": {"name": str(name)} | {"urn": str(name)}}:
             return name
         case {"properties": {"code": code}}:

@@ -90,8 +90,3 @@ class Document:
                     f"{self._origin} is cut short: the server stopped at its limit of features "
                     "(exceededTransferLimit). Download the whole layer."
                 )
-            case {"numberMatched": int(matched), "numberReturned": int(sent)} if sent < matched:
-                raise CheckError(
-                    f"{self._origin} is cut short: the server sent {sent:,} of {matched:,} "
-                    "features. Download the whole layer."
-                )

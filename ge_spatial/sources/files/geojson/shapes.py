@@ -98,7 +98,7 @@ def _coordinates(
                 return False
             else:
                 for byte_at in range(8 * max(width - held, 0)):
-                    out[written] = 0 if held else _NAN[byte_at % 8]
+                    out[written] = _NAN[byte_at % 8]
                     written += 1
                 state[_WIDEST] = max(state[_WIDEST], min(held, 4))
             level -= 1

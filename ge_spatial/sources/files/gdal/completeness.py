@@ -20,6 +20,7 @@ from ge_spatial.sources.files.places import (
 def check_complete(path: Path, kind: Format, origin: str) -> None:
     checks = {
         Format.GEOPACKAGE: _sqlite,
+        Format.SPATIALITE: _sqlite,
         Format.SHAPEFILE: _shapefile,
         Format.FLATGEOBUF: _flatgeobuf,
         Format.GEODATABASE: _geodatabase,

@@ -42,6 +42,7 @@ class FindingsAction(SpatialAction):
     """A .gpkg, .parquet or .geojson file. It is replaced by each run."""
 
     path_arguments = ("path",)
+    one_layer = True
 
     def prepare_delivery(self, delivery: Delivery) -> Delivery:
         from ge_spatial.sources.writers import check_destination
@@ -53,7 +54,10 @@ class FindingsAction(SpatialAction):
         from ge_spatial.sources.writers import write_layer
 
         delivery = inspection.delivery
-        alerts = [a for each in inspection.assessments for a, _ in each.findings if a.features]
+        geometry = delivery.source.geometry
+        beside = [each for each in inspection.others if each.delivery.source.geometry == geometry]
+        assessments = [one for each in (inspection, *beside) for one in each.assessments]
+        alerts = [alert for each in assessments for alert, _ in each.findings if alert.features]
         tables = [alert.features.table for alert in alerts if alert.features]
         shapes = _shapes(delivery, [table for table in tables if _needs_shapes(table)])
         rows = [_rows(*pair, shapes, delivery) for pair in zip(alerts, tables, strict=True)]

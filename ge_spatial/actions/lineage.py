@@ -54,7 +54,10 @@ class OpenLineageAction(SpatialAction):
         with calling(service):
             for event in sent:
                 client.emit(event)
-            client.close(self.timeout)
+            if not client.close(self.timeout):
+                raise CheckError(f"{service} did not take the events in time. Run again.")
+        if client.transport.kind == "async_http" and client.transport.get_stats()["failed"]:
+            raise CheckError(f"{service} refused the events. Check its address and the key.")
         if client.transport.kind == "noop":
             return Done("Nothing was sent, because OpenLineage is disabled.")
         return Done(f"Sent to {service}.", {"run_id": sent[-1].run.runId})
@@ -62,6 +65,7 @@ class OpenLineageAction(SpatialAction):
     def _client(self) -> tuple[Any, str]:
         try:
             from openlineage.client import OpenLineageClient
+            from openlineage.client.transport.http import HttpConfig, HttpTransport
         except ImportError:
             raise CheckError("Install ge-spatial with the openlineage extra.") from None
         if self.url is None:
@@ -71,7 +75,6 @@ class OpenLineageAction(SpatialAction):
             return client, "OpenLineage"
         url = substitute(self.url)
         transport = {
-            "type": "http",
             "url": url.rstrip("/").removesuffix("/api/v1/lineage") + "/",
             "timeout": self.timeout,
             "retry": retrying(self.retries),
@@ -79,7 +82,10 @@ class OpenLineageAction(SpatialAction):
         if self.api_key:
             transport["auth"] = {"type": "api_key", "apiKey": substitute(self.api_key)}
         service = host_of(url)
-        return OpenLineageClient(config={"transport": transport}), service
+        # As `config`, this would be merged with openlineage.yml, and send that backend's key here.
+        own = HttpTransport(HttpConfig.from_dict(transport))
+        own.session.max_redirects = 0  # a page to log in on would answer 200
+        return OpenLineageClient(transport=own), service
 
     def _parent(self) -> tuple[str, str, str] | None:
         if self.parent is None:

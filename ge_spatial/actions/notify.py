@@ -18,8 +18,6 @@ from ge_spatial.plugin.inspection import Inspection
 from ge_spatial.plugin.variables import VARIABLE, substitute
 from ge_spatial.report.checked import Checked
 
-_STATUSES = ("pass", "warn", "fail")
-
 
 class NotifyAction(SpatialAction):
     """Send the run, as the JSON that `--format json` prints, to a web address."""
@@ -36,6 +34,7 @@ class NotifyAction(SpatialAction):
     retries: int = Field(default=2, ge=0, le=8)
 
     secret_arguments = ("url", "headers")
+    of_whole_sources = False
 
     @pydantic.validator("method", pre=True)
     def _in_any_case(cls, value: Any) -> str:
@@ -53,9 +52,7 @@ class NotifyAction(SpatialAction):
         assert run
         if run.provenance.read_only:
             return Done("Nothing is sent for a read-only run.")
-        if self.notify_on != "all" and _STATUSES.index(run.status) < _STATUSES.index(
-            self.notify_on
-        ):
+        if self.notify_on != "all" and run.status not in ("fail", self.notify_on):
             return Done(f"Nothing is sent for a {run.status}.")
         url = substitute(self.url)
         host = host_of(url)

@@ -13,7 +13,7 @@ from ge_spatial.core.crs import Crs
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.examples import examples
 from ge_spatial.core.record import Check, Finding, Gauge, Level, NotEvaluated, Status
-from ge_spatial.core.verdict import Alert, Fact, Faults, Observation, Pending
+from ge_spatial.core.verdict import Alert, Fact, Faults, Observation, Pending, Remark
 from ge_spatial.core.wording import agree, counted
 
 MOST_IDS = 20
@@ -27,6 +27,7 @@ class Assessment:
     """Each finding with the alert behind it, which has all its features."""
     known_faults: list[Finding] = field(default_factory=list)
     not_evaluated: list[NotEvaluated] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     keys: dict[str, NDArray[np.uint64]] = field(default_factory=dict)
 
     @property
@@ -58,6 +59,8 @@ def assess(
             check.gauges.append(seen)
         elif isinstance(seen, Fact):
             check.facts[seen.name] = seen.value
+        elif isinstance(seen, Remark):
+            result.notes.append(seen.text)
         elif isinstance(seen, Pending):
             result.not_evaluated.append(
                 NotEvaluated(

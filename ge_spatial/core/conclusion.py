@@ -37,6 +37,8 @@ def diagnose(assessments: Sequence[Assessment]) -> list[Finding]:
 
 
 def _explains(cause: Code, code: Code) -> bool:
+    if cause.name in code.despite:
+        return False
     return code.name in cause.explains or ("*" in cause.explains and cause.rank < code.rank)
 
 
@@ -55,6 +57,12 @@ def conclude(
     number = len(ledger.entries) + 1
     clean = not any(each.refuses for each in assessments)
     outcome, notes = _outcome(delivery, assessments, clean, provenance.suite, ledger, placement)
+    if (last := placement.reruns[-1:]) and last[0].identity.content != delivery.identity.content:
+        notes.append(
+            f"Run {last[0].run} had this delivery's id and other content. This run takes its "
+            "place, and was not compared with it."
+        )
+    notes += [note for each in assessments for note in each.notes]
     findings = diagnose(assessments)
     status = worst(finding.level for finding in findings)
     recorded = not delivery.options.read_only
@@ -126,7 +134,11 @@ def _outcome(
 ) -> tuple[Outcome, list[str]]:
     judged_against = delivery.history.placement
     if judged_against.backfill:
-        return "backfill", ["This delivery is older than the reference, which stays as it is."]
+        latest = ledger.reference
+        which = f", run {latest.run} of {latest.time:%Y-%m-%d}" if latest else ""
+        return "backfill", [
+            f"This delivery is older than the reference{which}, which stays as it is."
+        ]
     if not any(each.uses_history for each in assessments):
         return "unjudged", ["No rule of this suite uses history, so the reference stays as it is."]
     if not delivery.options.report_only:

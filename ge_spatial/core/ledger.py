@@ -30,6 +30,8 @@ class Identity(BaseModel):
     content: str
     published_at: datetime | None
     contract_major: int | None
+    period: list[int] = []
+    """The year, month and day of a partition, as far as it has them."""
 
     def repeats(self, other: Identity) -> bool:
         mine = (self.file, self.content, self.published_at)
@@ -167,8 +169,10 @@ class Ledger:
             # The snapshot before the reference is kept for reruns of the latest delivery only.
             later = [e for e in self.entries if e.place > place and e.outcome != "backfill"]
             return bool(later)
-        ours, theirs = identity.published_at, self.reference.identity.published_at
-        return ours is not None and theirs is not None and ours < theirs
+        latest = self.reference.identity
+        if identity.published_at and latest.published_at:
+            return identity.published_at < latest.published_at
+        return bool(identity.period) and identity.period < latest.period
 
     def _refusals(self, runs: Sequence[Entry]) -> list[Entry]:
         """Among runs of one content: each suite's last word, where that is no."""

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime, timezone
+from datetime import date, datetime, timedelta, timezone
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+MOST_DAYS_AHEAD = 90
+"""Some layers are published ahead of the day that they come into force."""
 
 
 class RunOptions(BaseModel):
@@ -39,7 +42,18 @@ class RunOptions(BaseModel):
     @field_validator("published_at")
     @classmethod
     def _zoned(cls, value: datetime | None) -> datetime | None:
-        return value and (value if value.tzinfo else value.replace(tzinfo=timezone.utc))
+        value = value and (value if value.tzinfo else value.replace(tzinfo=timezone.utc))
+        if value and value > datetime.now(timezone.utc) + timedelta(days=MOST_DAYS_AHEAD):
+            raise ValueError(
+                f"{value:%Y-%m-%d} is over {MOST_DAYS_AHEAD} days ahead, and would make a backfill "
+                "of every delivery until then. Check the year"
+            )
+        return value
+
+    @field_validator("delivery", mode="before")
+    @classmethod
+    def _dated(cls, value: object) -> object:
+        return value.isoformat() if isinstance(value, date) else value
 
     @field_validator("contract_version")
     @classmethod

@@ -109,6 +109,8 @@ class Profile(GeometryProfile):
     """The id columns in use, as this delivery spells them. Empty if one of them is absent."""
     absent_columns: list[str]
     """Columns named in the settings that this delivery lacks."""
+    private_fields: list[str] = []
+    """The fields that were left out."""
     id_candidates: list[str]
     """Fields that look filled and unique, and so could be ids."""
     null_ids: int

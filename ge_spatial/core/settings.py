@@ -17,6 +17,8 @@ class ScanSettings(BaseModel):
     """The grid of the shape digests, in CRS units. Default: 1 mm, or 1e-7 degrees."""
     directed: bool = False
     """Whether reversing a line changes it."""
+    measures: bool = False
+    """Whether a new M value changes a shape."""
     tracked: tuple[str, ...] = ()
     """The only fields whose edits count as changes. Empty means all."""
     ignored: tuple[str, ...] = ()

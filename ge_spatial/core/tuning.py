@@ -41,7 +41,8 @@ def propose(ledger: Ledger, checks: Sequence[Check]) -> Iterator[Proposal]:
 
     A run that was accepted only by report-only, or by a person, is not clean.
     """
-    clean = {entry.run for entry in ledger.accepted if entry.clean}
+    excused = {e.place for e in ledger.entries if e.run in ledger.vouched and not e.clean}
+    clean = {entry.run for entry in ledger.accepted if entry.clean and entry.place not in excused}
     kinds = [check.expectation for check in checks]
     for check in checks:
         if kinds.count(check.expectation) > 1:  # their gauges could not be told apart

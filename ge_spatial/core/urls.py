@@ -16,6 +16,9 @@ _USER_PASSWORD = re.compile(
     ) (?:(?!://)\S)* (?=@)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_WITH_SPACES = re.compile(
+    r"(\bpostgres[\w+]*://[^\s:/]*:(?!\d+/))(?:(?!://).)*(?=@)", re.IGNORECASE
+)
 _SECRET_PARAMETER = re.compile(
     r"""(
         (?: [?&;][\w-]*(?:password|passwd|pwd|secret|token|signature|credential|key|sig)
@@ -34,7 +37,9 @@ def without_password(text: str) -> str:
     >>> without_password("postgresql://ann:p@ss@db/gis?sslpassword=x")
     'postgresql://ann:***@db/gis?sslpassword=***'
     """
-    return _SECRET_PARAMETER.sub(rf"\1{HIDDEN}", _USER_PASSWORD.sub(rf"\1{HIDDEN}", text))
+    for secret in (_USER_PASSWORD, _WITH_SPACES, _SECRET_PARAMETER):
+        text = secret.sub(rf"\1{HIDDEN}", text)
+    return text
 
 
 def normalise_database_url(url: str) -> str:

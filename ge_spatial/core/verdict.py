@@ -24,6 +24,8 @@ class Code:
     """The lowest rank among a run's worst findings is its diagnosis."""
     explains: tuple[str, ...] = ()
     """Codes that follow from this one, and are folded under it. "*" is all of a higher rank."""
+    despite: tuple[str, ...] = ()
+    """Codes that do not explain this one, whatever they say."""
     refuses: bool = True
     """Whether failing keeps the delivery out of the history."""
     floor: bool = False
@@ -94,7 +96,14 @@ class Fact:
     value: Any
 
 
-Observation = Alert | Pending | Faults | Gauge | Fact
+@dataclass(frozen=True)
+class Remark:
+    """A sentence for the run's notes. It alerts nobody."""
+
+    text: str
+
+
+Observation = Alert | Pending | Faults | Gauge | Fact | Remark
 
 
 def labelled(before: str, values: Any, after: str = "") -> pa.Array:

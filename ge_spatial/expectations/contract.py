@@ -57,6 +57,11 @@ class ExpectFieldsToMatchContract(SpatialExpectation):
         if not self.allow_others:
             others = [name for name in delivery.fields(None) if not find_column(name, promised)]
             problems += [f"{name} is not in the contract" for name in others]
+        problems += [
+            f"{name} is private, so its values cannot be checked"
+            for name in self.required
+            if find_column(name, profile.private_fields)
+        ]
         whole_layer = bool(problems)
         fields = {name: profile.fields[name] for name in delivery.fields(self.required)}
         gaps = {name: field.applicable - field.filled for name, field in fields.items()}

@@ -11,7 +11,6 @@ from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.profile import Profile
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.verdict import Code, Observation
-from ge_spatial.expectations.validity import ExpectGeometryToBePresent
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
 
 REDRAWN = ("features_moved", "feature_reshaped", "bulk_change")
@@ -30,7 +29,6 @@ class ExpectVertexRatioToBeBetween(SpatialExpectation):
     max_value: float = Field(default=2.0, gt=0)
 
     standard = True
-    guards = (ExpectGeometryToBePresent,)
 
     @pydantic.validator("max_value", always=True)
     def _above_the_minimum(cls, value: float, values: dict[str, Any]) -> float:

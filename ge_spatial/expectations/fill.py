@@ -16,7 +16,7 @@ from ge_spatial.core.history import WINDOW, facts, high_water, jitter
 from ge_spatial.core.profile import FieldProfile
 from ge_spatial.core.record import Gauge
 from ge_spatial.core.tiles import tile_centres
-from ge_spatial.core.verdict import Alert, Code, Fact, Observation
+from ge_spatial.core.verdict import Alert, Code, Fact, Observation, Remark
 from ge_spatial.core.wording import agree, counted, length, listed, percent
 from ge_spatial.expectations.schema import lost_fields
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
@@ -25,8 +25,12 @@ FILL_RATE_FELL = Code("fill_rate_fell", "warn", rank=200, explains=("bulk_change
 
 ACCOUNTED = "falls from the high-water that are accounted for"
 """Those already told, and those that came of new rows being somewhat barer than old ones."""
+TURNOVER = ("mass_withdrawal", "rows_missing", "shrinking", "rows_gained")
+"""Rows that came or went are no reason for those that stayed to lose their values."""
 TILE_ROWS = 20
 ROUTINE_GROWTH = 0.1
+NOTABLE = 0.1
+"""A field this far under its high-water is remarked on in every run."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,16 @@ class Fall:
     """The rate that it fell from: the reference's, or the high-water."""
     allowed: float
     slope: float
-    """The change for each delivery, over the last few."""
+    """The change for each delivery, since it began to fall."""
+    high: float
 
     @property
     def size(self) -> float:
         return self.start - self.field.fill_rate
+
+    @property
+    def emptied(self) -> bool:
+        return self.high - self.field.fill_rate > NOTABLE
 
     @property
     def excess(self) -> float:
@@ -104,6 +113,11 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
         if over := [fall for fall in falls if fall.excess > 0]:
             yield _alert(delivery, over)
         told = {fall.name for fall in over}
+        if low := [f for f in falls if f.name not in told and f.emptied]:
+            rates = [
+                f"{f.name} ({percent(f.field.fill_rate)}, once {percent(f.high)})" for f in low
+            ]
+            yield Remark(f"Still emptier than before: {listed(rates)}.")
         if self.tile_size and _same_tiles(delivery, self.tile_size):
             for name, old, new in pairs:
                 if name not in told:
@@ -114,15 +128,16 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
     ) -> tuple[Fall, float]:
         """The worse of a sudden fall and a slow one, and how much is then accounted for."""
         past = delivery.history.series(f"fill:{name.casefold()}") or [old.fill_rate]
-        last = [*past[-2:], new.fill_rate]
+        falling = len(past) > 1 and past[-2] > past[-1]
+        last = [*past[-1 - falling :], new.fill_rate]
         slope = (last[-1] - last[0]) / (len(last) - 1)
         # In a small layer, one or two features are no trend.
         few = min(2.5 / new.applicable, 5 * self.max_fall)
         least = max(self.max_fall, few * math.sqrt(min(delivery.history.gap, 4)))
         sudden = max(least, _by_turnover(delivery, name, old, new, past, least))
-        fall = Fall(name, new, old.fill_rate, sudden, slope)
         mark = high_water(past)
         high = mark[0] if mark else max(past)
+        fall = Fall(name, new, old.fill_rate, sudden, slope, high)
         records = facts(delivery.history.reference, ACCOUNTED)
         accounted = max([0, *(record.get(name.casefold(), 0) for record in records)])
         accounted += _dilution(delivery, name, old, new)
@@ -130,7 +145,7 @@ class ExpectFillRateToNotDecline(SpatialExpectation):
             chance = 3 * math.sqrt(high * (1 - high) / new.applicable)
             # Over many deliveries, ordinary edits can empty a few values.
             step = max(least, 1.8 * few, sudden if delivery.feed else chance)
-            slow = Fall(name, new, high, step + max(accounted, 0), slope)
+            slow = Fall(name, new, high, step + max(accounted, 0), slope, high)
             fall = max(fall, slow, key=lambda each: each.excess)
         below = high - new.fill_rate
         return fall, below if fall.excess > 0 else min(accounted, 2 * below)
@@ -218,6 +233,7 @@ def _lacking(delivery: Delivery, name: str) -> Features | None:
 
 def _alert(delivery: Delivery, falls: list[Fall]) -> Alert:
     fall, field = falls[0], falls[0].field
+    lost = 0
     missing, cause = max(1, round(fall.size * field.applicable)), ""
     if change := delivery.changes and delivery.changes.fills.get(fall.name):
         lost, new = change.lost.total, change.added_without.total
@@ -231,4 +247,5 @@ def _alert(delivery: Delivery, falls: list[Fall]) -> Alert:
         f"({100 * fall.slope:+.1f} points a delivery).{cause}{others} "
         "Ask the supplier whether a join or a source of that field failed.",
         _lacking(delivery, fall.name) or missing,
+        despite=TURNOVER if lost > fall.allowed * field.applicable else (),
     )

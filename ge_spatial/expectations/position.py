@@ -22,7 +22,6 @@ from ge_spatial.core.verdict import Code, Fact, Observation, labelled
 from ge_spatial.core.wording import agree, counted, length, percent
 from ge_spatial.expectations.crs import MOVEMENT, UNMATCHED, ExpectCrsToBeRight, swap_would_mend
 from ge_spatial.expectations.extent import is_reshuffled
-from ge_spatial.expectations.validity import ExpectGeometryToBePresent
 from ge_spatial.plugin.expectation import Field, SpatialExpectation
 
 AXES_SWAPPED = Code("axes_swapped", "fail", rank=20, explains=("wrong_crs", *MOVEMENT, *UNMATCHED))
@@ -47,7 +46,7 @@ class ExpectCentroidToBeStable(SpatialExpectation):
     """The share of retained features that may move. Default: from the layer's history."""
 
     standard = True
-    guards = (ExpectCrsToBeRight, ExpectGeometryToBePresent)
+    guards = (ExpectCrsToBeRight,)
 
     def sentence(self) -> str:
         return "The layer and its features must stay where they were."

@@ -56,7 +56,7 @@ class ExpectGeometryToBePresent(SpatialExpectation):
     max_rise: float = Field(default=0.02, ge=0, le=1)
     """How far their share may rise above the reference's."""
 
-    standard = True
+    standard = guards_history = True
 
     def sentence(self) -> str:
         return (

@@ -36,6 +36,7 @@ from ge_spatial.sources.columns import DEFAULT_COLUMN
 from ge_spatial.sources.frames import open_frame
 
 _T = TypeVar("_T")
+CALENDAR = ("year", "month", "day")
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,12 @@ class OpenedBatch:
     source: Source
     default_name: str
     """The layer's name in history, where the user gives none."""
+    other_name: Callable[[], str | None]
+    """The same with its geometry column named, or left unnamed, which is still the same layer."""
     partition: dict[str, str]
     """Such as year and month. Empty for a whole table."""
+    conditioned: bool
+    """Whether a row condition has left rows out."""
     context: AbstractDataContext
     engine: Engine
 
@@ -80,13 +85,24 @@ def open_batch(
             f"Spatial expectations cannot run on a {batch.datasource.type} datasource. "
             "Use a pandas, PostgreSQL, SQLite or Spark datasource, or gs.add_layer."
         )
+    options = batch.batch_request.options
     partition = {
-        key: str(value)
-        for key, value in batch.batch_request.options.items()
-        if key not in ("dataframe", "path") and value is not None
+        key: str(options[key])
+        for key in dict.fromkeys([*CALENDAR, *sorted(options)])
+        if key not in ("dataframe", "path") and options.get(key) is not None
     }
+
+    def other_name() -> str | None:
+        if column == DEFAULT_COLUMN:
+            return _default_name(batch, source, source.geometry, condition)
+        with suppress(CheckError):
+            unnamed = open_batch(engine, domain_kwargs, column=DEFAULT_COLUMN, wanted=wanted)
+            return unnamed.default_name if unnamed.source.geometry == source.geometry else None
+        return None
+
     name = _default_name(batch, source, column, condition)
-    return OpenedBatch(source, name, partition, batch.datasource.data_context, runner)
+    context = batch.datasource.data_context
+    return OpenedBatch(source, name, other_name, partition, bool(condition), context, runner)
 
 
 def _asset_label(batch: Any) -> str:
@@ -191,10 +207,12 @@ def _open_sql(
     from ge_spatial.sources.database import open_selectable
 
     records: Any = _applying(domain["row_condition"], lambda: engine.get_domain_records(domain))
+    asset = batch.data_asset
+    table = getattr(asset, "schema_name", None), getattr(asset, "table_name", asset.name)
     return open_selectable(
         engine.engine,
         get_sqlalchemy_selectable(records),
-        name=getattr(batch.data_asset, "table_name", batch.data_asset.name),
+        name=".".join(part for part in table if isinstance(part, str)),
         column=column,
         wanted=wanted,
     )
@@ -212,9 +230,11 @@ def _open_spark(
 
     frame = _applying(domain["row_condition"], lambda: engine.get_domain_records(domain))
     crs = None
+    if path := batch.batch_spec.get("path"):  # GX caches each batch, and the file may be a new one
+        frame.sparkSession.catalog.refreshByPath(path)
     if batch.batch_spec.get("reader_method") == "parquet":  # Spark drops what the footer says
         with suppress(CheckError):
-            described = open_source(batch.batch_spec["path"].replace("s3a://", "s3://", 1))
+            described = open_source(path.replace("s3a://", "s3://", 1))
             crs = described.crs if column in (DEFAULT_COLUMN, described.geometry) else None
     layer = open_spark(frame, name=_asset_label(batch), column=column, crs=crs, wanted=wanted)
     return layer.source, SparkEngine(layer)

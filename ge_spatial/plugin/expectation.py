@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
@@ -26,6 +27,7 @@ from ge_spatial.plugin.inspection import Inspection
 from ge_spatial.plugin.needs import Needs
 from ge_spatial.plugin.rendering import Rendered
 from ge_spatial.plugin.results import attach, could_not_run, result_of
+from ge_spatial.plugin.running import running
 from ge_spatial.plugin.session import Session
 
 Field = pydantic.Field
@@ -58,6 +60,8 @@ class SpatialExpectation(Rendered, BatchExpectation):
     guards: ClassVar[tuple[type[SpatialExpectation], ...]] = ()
     """Expectations whose refusals this one raises in a suite that lacks them, because a delivery
     that they would refuse makes its own numbers meaningless."""
+    guards_history: ClassVar[bool] = False
+    """Whether it is among the `guards` of every expectation that uses history."""
 
     @abstractmethod
     def sentence(self) -> str:
@@ -80,7 +84,18 @@ class SpatialExpectation(Rendered, BatchExpectation):
             for name in list(arguments)
             if name in self.__fields__ and is_suite_parameter(arguments[name])
         }
-        super().__init__(**{name: _plain(value) for name, value in arguments.items()})
+        if not re.fullmatch(r"[\da-f-]{36}|None", str(arguments.get("id"))):
+            raise CheckError("id is GX's own number for an expectation. Did you mean id_column?")
+        given = {name: _plain(value) for name, value in arguments.items()}
+        try:
+            super().__init__(**given)
+        except pydantic.ValidationError as error:
+            if any(problem["loc"][0] not in parameters for problem in error.errors()):
+                raise
+            values, named, _ = pydantic.validate_model(type(self), given)  # it gives the rest
+            object.__setattr__(self, "__dict__", values)
+            object.__setattr__(self, "__fields_set__", named | set(parameters))
+            self._init_private_attributes()
         self.__dict__.update(parameters)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -112,9 +127,11 @@ class SpatialExpectation(Rendered, BatchExpectation):
         session.expect(needs)
         try:
             inspection = session.inspection(needs, execution_engine)
+            with running(project=inspection.batch.context):
+                observations = list(self._observe(inspection))
             assessment = assess(
                 inspection.delivery,
-                self._observe(inspection),
+                observations,
                 expectation=self.expectation_type,
                 sentence=self.sentence(),
                 thresholds=self.thresholds(),
@@ -138,7 +155,8 @@ class SpatialExpectation(Rendered, BatchExpectation):
 
     def _observe(self, inspection: Inspection) -> Iterator[Observation]:
         yield from self.judge(inspection.delivery)
-        for guard in self.guards:
+        general = [kind for kind in SpatialExpectation.__subclasses__() if kind.guards_history]
+        for guard in (*self.guards, *(general if self.uses_history else ())):
             if guard.expectation_type not in inspection.expectations:
                 for seen in guard().judge(inspection.delivery):
                     if isinstance(seen, Alert) and seen.code.level == "fail" and seen.code.refuses:

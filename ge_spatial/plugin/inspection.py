@@ -24,8 +24,7 @@ from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.snapshot import Snapshot
 from ge_spatial.core.source import Source
 from ge_spatial.core.urls import file_name
-from ge_spatial.plugin.batches import OpenedBatch
-from ge_spatial.plugin.engine import Engine
+from ge_spatial.plugin.batches import CALENDAR, OpenedBatch
 from ge_spatial.plugin.needs import Needs, agreed, merged_settings
 from ge_spatial.plugin.project import is_installed, open_store, refuse_lost_history
 from ge_spatial.plugin.running import current
@@ -42,7 +41,7 @@ class Inspection:
     """A delivery on its way through a checkpoint. Actions find it on the results."""
 
     delivery: Delivery
-    engine: Engine
+    batch: OpenedBatch
     expectations: frozenset[str]
     store: Store | None
     """None in a project without `install`."""
@@ -58,6 +57,9 @@ class Inspection:
     actions: list[ActionOutcome] = field(default_factory=list)
     outputs: dict[str, Any] = field(default_factory=dict)
     """What each action gives to Python callers, by its name."""
+    others: list[Inspection] = field(default_factory=list)
+    """The checkpoint's other readings of the same source. Actions find this set."""
+    checkpoint_failed: bool = False
 
     def __deepcopy__(self, _: object) -> Inspection:
         return self
@@ -117,9 +119,7 @@ def inspect(batch: OpenedBatch, needs: Sequence[Needs]) -> Inspection:
     for prepare in current().preparations:
         delivery = prepare(delivery)
     expectations = frozenset(each.expectation for each in needs)
-    return Inspection(
-        delivery, batch.engine, expectations, store, scope, ledger, _location(batch), staged
-    )
+    return Inspection(delivery, batch, expectations, store, scope, ledger, _location(batch), staged)
 
 
 def _location(batch: OpenedBatch) -> tuple[str, ...]:
@@ -143,8 +143,10 @@ def _scope(batch: OpenedBatch, needs: Needs, options: RunOptions) -> str:
 
 
 def _name(given: str | None, batch: OpenedBatch, scope: str, store: Store | None) -> str:
-    name = given or batch.default_name
-    taken_for = store.layers().get(name, scope) if store else scope
+    name, layers = given or batch.default_name, store.layers() if store else {}
+    if layers and not given and name not in layers and (other := batch.other_name()) in layers:
+        name = str(other)
+    taken_for = layers.get(name, scope)
     return name if taken_for == scope else f"{name} ({scope or 'whole'})"
 
 
@@ -180,6 +182,7 @@ def _identity(batch: OpenedBatch, profile: Profile, options: RunOptions) -> Iden
         content=profile.content_digest,
         published_at=options.published_at,
         contract_major=options.contract_major,
+        period=[int(batch.partition[unit]) for unit in CALENDAR if unit in batch.partition],
     )
 
 
@@ -212,8 +215,8 @@ def _refuse_unknown_columns(
 ) -> None:
     """A named column that the layer has never had is a typing mistake. A lost one is a finding."""
     seen = [name.removeprefix("fill:") for entry in ledger.entries for name in entry.series]
-    if history.reference:
-        seen += [*history.reference.profile.fields, *history.reference.profile.absent_columns]
+    if before := history.reference and history.reference.profile:
+        seen += [*before.fields, *before.absent_columns, *before.private_fields]
     for name in profile.absent_columns if profile.rows else []:
         if find_column(name, list(set(seen))) is None and name.casefold() not in seen:
             require_column(name, source.schema.names, "column")

@@ -29,6 +29,8 @@ def install(context: AbstractDataContext, store: str | None = None) -> None:
     `store` is the URL of a shared history. Give a secret as a variable, "${HISTORY_URL}", which
     is looked up at each run. Default: the one installed before, or a SQLite file in the project.
     """
+    if not isinstance(context, AbstractDataContext):
+        raise CheckError('install takes a GX context: gs.install(gx.get_context(mode="file")).')
     name = context.validation_results_store_name or ""
     config = dict(context.config.stores[name])
     fresh = not is_installed(context)

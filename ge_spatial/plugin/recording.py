@@ -60,7 +60,7 @@ def _record(inspection: Inspection, stock: list[Assessment], suite: str, key: Se
     store, staged = inspection.store, inspection.staged
     if not (staged or delivery.feed or delivery.history.placement.backfill):
         staged = store.stage(delivery.name, delivery.measurement.snapshot)
-    with inspection.engine.recording(store, delivery.name):
+    with inspection.batch.engine.recording(store, delivery.name):
         return store.record(delivery.name, inspection.scope, concluded, staged, keys)
 
 

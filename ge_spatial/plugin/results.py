@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from great_expectations.checkpoint import CheckpointResult
@@ -13,11 +12,12 @@ from ge_spatial.core.assessment import Assessment, worst
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.record import Finding, Level, Run, Status
 from ge_spatial.plugin.inspection import Inspection
+from ge_spatial.plugin.running import current
 
 AnyResult = CheckpointResult | ExpectationSuiteValidationResult | ExpectationValidationResult
 TREND = 30
 """How many earlier runs each result carries, for its chart."""
-_ATTRIBUTE = "_ge_spatial"
+_ATTRIBUTE, _CHECKPOINT = "_ge_spatial", "_ge_spatial_checkpoint"
 
 
 def result_of(assessment: Assessment) -> dict[str, Any]:
@@ -118,14 +118,22 @@ def level_of(result: ExpectationValidationResult) -> Level | None:
     return "fail" if serious or exception_of(result) is not None else "warn"
 
 
-def each_result(result: AnyResult) -> Iterator[ExpectationValidationResult]:
+def keep_with_checkpoint(validation: ExpectationSuiteValidationResult) -> None:
+    """GX's result loses a validation to a later one of the same suite on another of its files."""
+    if (now := current()).leaving:
+        now.validations.append(validation)
+        setattr(validation, _CHECKPOINT, now.validations)
+
+
+def validations(result: CheckpointResult) -> list[ExpectationSuiteValidationResult]:
+    kept = list(result.run_results.values())
+    return list(getattr(kept[-1], _CHECKPOINT, kept))
+
+
+def each_result(result: AnyResult) -> list[ExpectationValidationResult]:
     if isinstance(result, CheckpointResult):
-        for validation in result.run_results.values():
-            yield from validation.results
-    elif isinstance(result, ExpectationSuiteValidationResult):
-        yield from result.results
-    else:
-        yield result
+        return [each for validation in validations(result) for each in validation.results]
+    return result.results if isinstance(result, ExpectationSuiteValidationResult) else [result]
 
 
 def inspections(result: AnyResult) -> list[Inspection]:
@@ -145,6 +153,10 @@ def status(result: AnyResult) -> Status:
     """
     if any(not action.ok for each in inspections(result) for action in each.actions):
         return "fail"
+    return data_status(result)
+
+
+def data_status(result: AnyResult) -> Status:
     return worst(filter(None, map(level_of, each_result(result))))
 
 

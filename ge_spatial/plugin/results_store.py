@@ -10,7 +10,7 @@ from great_expectations.data_context import store
 
 from ge_spatial.core.record import Run
 from ge_spatial.plugin.recording import record
-from ge_spatial.plugin.results import runs
+from ge_spatial.plugin.results import keep_with_checkpoint, runs
 
 
 class ValidationResultsStore(store.ValidationResultsStore):
@@ -34,6 +34,7 @@ class ValidationResultsStore(store.ValidationResultsStore):
         **others: Any,
     ) -> Any:
         """GX calls this for each validation of a checkpoint, before any action."""
+        keep_with_checkpoint(suite_validation_result)
         record(suite_validation_result, suite_validation_result_identifier.to_tuple())
         self.read_only_runs.extend(run for run in runs(suite_validation_result) if not run.run)
         return super().store_validation_results(

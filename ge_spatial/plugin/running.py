@@ -10,6 +10,8 @@ from typing import Any
 
 import wrapt
 from great_expectations import Checkpoint
+from great_expectations.core import ExpectationSuiteValidationResult
+from great_expectations.data_context import AbstractDataContext
 
 from ge_spatial.core.delivery import Delivery
 from ge_spatial.core.errors import validated
@@ -31,6 +33,10 @@ class Running:
     """What the checkpoint's actions do before a delivery is judged."""
     leaving: ExitStack | None = None
     """What to do when the running checkpoint ends."""
+    validations: list[ExpectationSuiteValidationResult] = field(default_factory=list)
+    """The running checkpoint's results so far."""
+    project: AbstractDataContext | None = None
+    """The one that the data belongs to, which need not be GX's current one."""
 
 
 _running: ContextVar[Running | None] = ContextVar("ge_spatial", default=None)
@@ -54,7 +60,8 @@ def _announce_actions(run: Any, checkpoint: Any, args: Any, kwargs: Any) -> Any:
     """GX tells an expectation nothing of the actions, and whether rows are set aside matters."""
     actions = (action for action in checkpoint.actions if hasattr(action, "prepare_delivery"))
     preparations = tuple(action.prepare_delivery for action in actions)
-    with ExitStack() as leaving, running(preparations=preparations, leaving=leaving):
+    own = {"preparations": preparations, "project": checkpoint._resolve_context().context}
+    with ExitStack() as leaving, running(leaving=leaving, validations=[], **own):
         return run(*args, **kwargs)
 
 

@@ -11,6 +11,8 @@ from ge_spatial.plugin.batches import OpenedBatch, open_batch
 from ge_spatial.plugin.inspection import Inspection, inspect
 from ge_spatial.plugin.needs import Needs
 from ge_spatial.plugin.project import is_installed
+from ge_spatial.plugin.results import inspections
+from ge_spatial.plugin.running import current
 
 
 class Session:
@@ -77,10 +79,16 @@ class Session:
         return ("" if isinstance(batch, CheckError) else batch.source.geometry, repr(needs.domain))
 
     def _apart(self, new: Inspection) -> Inspection:
-        for other in self._inspected.values():
-            if isinstance(other, Inspection) and (other.delivery.name == new.delivery.name):
-                raise CheckError(
-                    "Expectations on different columns or rows cannot share the layer name "
-                    f"{new.delivery.name!r}. Give each its own layer_name."
-                )
+        name, origin = new.delivery.name, new.delivery.source.origin
+        earlier = (each for result in current().validations for each in inspections(result))
+        earlier = (each for each in earlier if not each.delivery.identity.period)
+        clashing = [
+            *(each for each in self._inspected.values() if isinstance(each, Inspection)),
+            *(each for each in earlier if each.delivery.source.origin != origin),
+        ]
+        if any(each.delivery.name == name for each in clashing):
+            raise CheckError(
+                f"Different files, columns or rows cannot share the layer name {name!r} in one "
+                "checkpoint. Give each its own layer_name, or its own asset."
+            )
         return new

@@ -16,10 +16,10 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def substitute(text: str, context: AbstractDataContext | None = None) -> str:
-    """With the values of the environment and of the project: by default, GX's current one."""
+    """With the values of the environment and of the project: by default, the running one."""
     if not VARIABLE.search(text):
         return text
-    project = context or project_manager.get_current_project()
+    project = context or current().project or project_manager.get_current_project()
     return filled(text, {**project.config_provider.get_values(), **current().variables})
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ge_spatial.core.record import Example, Run
+from ge_spatial.report.formats import plain
 
 _COLUMNS = ("layer", "run", "level", "code", "id", "reason", "x", "y", "total", "message")
 _FORMULA = ("=", "+", "-", "@")
@@ -50,7 +51,7 @@ def _rows(run: Run) -> Iterator[dict[str, Any]]:
     levelled = [(each.level, each) for each in run.findings]
     for level, finding in [*levelled, *(("known", each) for each in run.known_faults)]:
         for example in finding.examples or [Example(id="")]:
-            yield row(level, finding.code, example, finding.count, finding.message)
+            yield row(level, finding.code, example, finding.count, plain(finding.message))
     if run.quarantine:
         for example in run.changed_features.get("quarantined", []):
             yield row("quarantined", "quarantined", example, run.quarantine.quarantined, None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ge_spatial.core.record import Check, Finding, Level, Run
+from ge_spatial.core.record import Check, Finding, Level, Run, Status
 from ge_spatial.report.checked import Checked
 from ge_spatial.report.text import counts, headline, ids, visible
 
@@ -17,8 +17,13 @@ _TALLIES = {
 }
 
 
-def junit(deliveries: Sequence[Checked], fail_on: Level, stopped: str | None = None) -> str:
-    """`stopped` says why the command could not go on."""
+def junit(
+    deliveries: Sequence[Checked],
+    other_suites: Sequence[tuple[str, Status]],
+    stopped: str | None,
+    fail_on: Level,
+) -> str:
+    """`other_suites` have no spatial expectation. `stopped` says why the command ended early."""
     root = Element("testsuites", name="ge-spatial")
     for each in deliveries:
         run = each.run
@@ -31,6 +36,10 @@ def junit(deliveries: Sequence[Checked], fail_on: Level, stopped: str | None = N
             if not outcome.ok:
                 _add(case, "error", message=outcome.message)
         _add(suite, "system-out").text = visible(counts(run))
+    for name, status in other_suites:
+        case = _add(_add(root, "testsuite", name=name), "testcase", classname=name, name="suite")
+        if status in ("fail", fail_on):
+            _add(case, "failure", message="An expectation was not met. See GX's page for it.")
     if stopped:
         suite = _add(root, "testsuite", name="ge-spatial")
         _add(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,12 +70,15 @@ def events(run: Run, target: Target) -> list[spec.RunEvent]:
 
 def _dataset(source: str) -> tuple[str, str]:
     if "://" not in source:
-        return "file", Path(source).absolute().as_posix()
+        path = Path(source.partition(" (")[0] if not Path(source).exists() else source)
+        return ("file", path.absolute().as_posix()) if path.exists() else ("inmemory://", source)
     address, _, table = source.removesuffix(")").partition(" (")
     url = urlsplit(address)
     if url.scheme.startswith("postgres"):
         table = table if "." in table else f"public.{table}"
-        return f"postgres://{url.hostname}:{url.port or 5432}", f"{url.path.strip('/')}.{table}"
+        host = url.hostname or os.environ.get("PGHOST", "localhost")
+        port = url.port or os.environ.get("PGPORT", 5432)
+        return f"postgres://{host}:{port}", f"{url.path.strip('/')}.{table}"
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}", url.path.lstrip("/")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ge_spatial.core.record import ACCEPT_HINT, Level
+from ge_spatial.core.record import ACCEPT_HINT, Status
 from ge_spatial.report.checked import Checked
 from ge_spatial.report.text import counts, headline, ids, unevaluated, visible
 
@@ -14,9 +14,12 @@ MOST_CHARACTERS = 60_000
 _MARKS = {"pass": "✅ PASS", "warn": "⚠️ WARN", "fail": "❌ FAIL"}
 
 
-def markdown(deliveries: Sequence[Checked], fail_on: Level, stopped: str | None = None) -> str:
-    """The latest delivery comes first. `stopped` says why the command could not go on."""
+def markdown(
+    deliveries: Sequence[Checked], other_suites: Sequence[tuple[str, Status]], stopped: str | None
+) -> str:
+    """The latest delivery comes first. The arguments are those of `junit`."""
     sections = [f"### ❌ The check could not run\n\n{_text(stopped)}\n"] if stopped else []
+    sections += [f"### {_MARKS[status]} {_text(name)}\n" for name, status in other_suites]
     for done, checked in enumerate(reversed(deliveries)):
         section = "\n".join(_section(checked))[: MOST_CHARACTERS // 2]
         if sum(map(len, sections)) + len(section) > MOST_CHARACTERS:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ge_spatial.core.record import ACCEPT_HINT, Finding, Run
 from ge_spatial.core.urls import file_name
-from ge_spatial.core.wording import agree, counted, listed
+from ge_spatial.core.wording import counted, listed
 from ge_spatial.report.checked import Checked
 
 MOST_FINDINGS = 4
@@ -102,9 +102,8 @@ def shortest(path: str) -> str:
 
 
 def _context(run: Run) -> Iterator[str]:
-    if known := sum(finding.count for finding in run.known_faults):
-        codes = listed(list(dict.fromkeys(finding.code for finding in run.known_faults)))
-        yield f"{counted(known, 'known fault')} {agree(known, 'is', 'are')} still there: {codes}."
+    if known := [f"{each.code} ({each.count:,})" for each in run.known_faults]:
+        yield f"Known faults, accepted and still there: {listed(known)}."
     if text := unevaluated(run):
         yield text
     yield from run.notes[:MOST_NOTES]

@@ -29,7 +29,11 @@ class Database:
             if not self.sqlite and self.url.get_backend_name() != "postgresql":
                 raise ValueError
             waits = {"timeout": WAIT_SECONDS} if self.sqlite else {"connect_timeout": 15}
-            self._engine = sa.create_engine(self.url, poolclass=sa.NullPool, connect_args=waits)
+            # Under a stricter default, a job that waited for the lock would not see why it did.
+            level = {} if self.sqlite else {"isolation_level": "READ COMMITTED"}
+            self._engine = sa.create_engine(
+                self.url, poolclass=sa.NullPool, connect_args=waits, **level
+            )
         except (sa.exc.ArgumentError, ValueError):
             raise CheckError(
                 f"The metric store must be a SQLite or PostgreSQL URL, {_EXAMPLES}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +26,28 @@ from ge_spatial.workflows import suites
 from ge_spatial.workflows.options import CheckOptions
 from ge_spatial.workflows.plan import Plan, plan
 from ge_spatial.workflows.projects import embedded_store, exists, open_project
-from ge_spatial.workflows.reporting import Report, Reporter, location_of
+from ge_spatial.workflows.reporting import Report, Reporter, location_of, reading_options
 
 
 def check(*sources: str | Path, **options: Any) -> Report:
     """Check successive deliveries of a layer, as `ge-spatial check` does, with the same options."""
     given = {name: value for name, value in options.items() if value is not None}
-    return check_with(validated(CheckOptions, {"source": sources, **given}))
+    return check_with(options_of({"source": sources, **given}))
+
+
+def options_of(given: Mapping[str, Any]) -> CheckOptions:
+    with reading_options(given):
+        return validated(CheckOptions, given)
 
 
 def check_with(options: CheckOptions, each: Callable[[Checked], None] = lambda _: None) -> Report:
     """`each` is told of every delivery as soon as it is recorded."""
+    with Reporter(options, each) as reporter:
+        _check(options, reporter)
+    return reporter.report
+
+
+def _check(options: CheckOptions, reporter: Reporter) -> None:
     if not options.source:
         raise CheckError("There is nothing to check. Give a file, a folder or a database URL.")
     project = open_project(options.project) if exists(options.project) else None
@@ -50,18 +61,14 @@ def check_with(options: CheckOptions, each: Callable[[Checked], None] = lambda _
         refuse_lost_history(store)
     name = planned.name or _own_name(sources[0], store, options)
     project = project or open_project(options.project)
-    with (
-        Reporter(project, store, options, each) as reporter,
-        running(
-            options=options.for_runs(store=store.database.address),
-            strict=True,
-            variables={**project.config_provider.get_values(), **planned.secrets},
-            location=location_of(options),
-        ),
+    with running(
+        options=options.for_runs(store=store.database.address),
+        strict=True,
+        variables={**project.config_provider.get_values(), **planned.secrets},
+        location=location_of(options),
     ):
         for source in sources:
-            reporter.add(_run(project, planned, source, name))
-    return reporter.report
+            reporter.add(_run(project, planned, source, name), project, store)
 
 
 def _run(

@@ -122,7 +122,9 @@ def _refuse_expansion(path: Path, content: bytes) -> None:
 
 def _settle(entry: dict[str, Any], kind: type, path: Path, variables: Mapping[str, object]) -> None:
     """Fill in and resolve an expectation's or action's arguments. Secrets stay variables."""
-    entry |= entry.pop("kwargs", None) or {}
+    if nested := entry.pop("kwargs", None):  # pasted from a suite's JSON
+        entry |= nested
+        entry.pop("id", None)
     for name, value in entry.items():
         if isinstance(value, str) and re.fullmatch(r"-?\d+,\d+", value) and name != "value":
             raise CheckError(f"{path}: write {name} with a decimal point, not a comma: {value}.")

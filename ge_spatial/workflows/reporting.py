@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from great_expectations.checkpoint import CheckpointResult
 from great_expectations.data_context import AbstractDataContext
@@ -15,7 +16,7 @@ from ge_spatial.core.errors import CheckError, explained
 from ge_spatial.core.record import Status
 from ge_spatial.core.urls import without_password
 from ge_spatial.core.wording import counted
-from ge_spatial.plugin.results import inspections, status
+from ge_spatial.plugin.results import inspections, status, validations
 from ge_spatial.plugin.site import run_page, update_site
 from ge_spatial.report.checked import Checked
 from ge_spatial.report.junit import junit
@@ -53,24 +54,20 @@ class Report:
 class Reporter:
     """Gathers results. On leaving, even by an error, it writes up those that it has."""
 
-    def __init__(
-        self,
-        project: AbstractDataContext,
-        store: Store,
-        options: CheckOptions,
-        each: Callable[[Checked], None],
-    ) -> None:
-        self._project, self._store, self._options, self._each = project, store, options, each
+    def __init__(self, options: CheckOptions, each: Callable[[Checked], None]) -> None:
+        self._options, self._each = options, each
+        self._site: tuple[AbstractDataContext, Store] | None = None
         self.report = Report(options)
 
-    def add(self, result: CheckpointResult) -> None:
-        for validation in result.run_results.values():
+    def add(self, result: CheckpointResult, project: AbstractDataContext, store: Store) -> None:
+        self._site = None if self._options.no_docs else (project, store)
+        for validation in validations(result):
             found = inspections(validation)
             if not found:
                 self.report.other_suites.append((validation.suite_name, status(validation)))
             for inspection in found:
                 assert inspection.run
-                page = None if self._options.no_docs else run_page(self._project, inspection.run)
+                page = run_page(project, inspection.run) if self._site else None
                 checked = Checked(inspection.run, inspection.actions, inspection.outputs, page)
                 self.report.deliveries.append(checked)
                 self._each(checked)
@@ -82,15 +79,17 @@ class Reporter:
         options, deliveries = self._options, self.report.deliveries
         if isinstance(error, KeyboardInterrupt):
             return
-        stopped = explained(error) if isinstance(error, Exception) else None
-        if deliveries and not options.no_docs:
+        if deliveries and self._site:
             with self._writing("Data Docs"):
-                update_site(self._project, self._store, [each.run for each in deliveries])
-        for path, render in ((options.junit, junit), (options.markdown, markdown)):
-            if path:
-                with self._writing(path):
-                    Path(path).parent.mkdir(parents=True, exist_ok=True)
-                    Path(path).write_text(render(deliveries, options.fail_on, stopped), "utf-8")
+                update_site(*self._site, [each.run for each in deliveries])
+        stopped = explained(error) if isinstance(error, Exception) else None
+        told = deliveries, self.report.other_suites, stopped
+        if options.junit:
+            with self._writing(options.junit):
+                _write(options.junit, junit(*told, options.fail_on))
+        if options.markdown:
+            with self._writing(options.markdown):
+                _write(options.markdown, markdown(*told))
         if deliveries and isinstance(error, CheckError) and not options.read_only:
             done = counted(len(deliveries), "delivery", "deliveries")
             raise CheckError(f"{error} (The history has the {done} before this one.)") from None
@@ -101,6 +100,23 @@ class Reporter:
             yield
         except Exception as error:
             self.report.problems.append(f"{what} could not be written. {explained(error)}")
+
+
+@contextmanager
+def reading_options(given: Mapping[str, Any]) -> Iterator[None]:
+    """A mistake in the options must not leave the report files of an earlier run standing."""
+    try:
+        yield
+    except CheckError:
+        files = CheckOptions(junit=given.get("junit"), markdown=given.get("markdown"))
+        with Reporter(files, lambda _: None):
+            raise
+
+
+def _write(path: str, text: str) -> None:
+    """In place, since it may be a device, or a file that a CI runner holds open."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, "utf-8")
 
 
 def location_of(options: CheckOptions) -> tuple[str, ...]:

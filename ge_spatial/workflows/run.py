@@ -19,7 +19,7 @@ from ge_spatial.workflows.check import check_with
 from ge_spatial.workflows.checkpoint_file import read_checkpoint
 from ge_spatial.workflows.options import CheckOptions
 from ge_spatial.workflows.projects import exists, open_project
-from ge_spatial.workflows.reporting import Report, Reporter, location_of
+from ge_spatial.workflows.reporting import Report, Reporter, location_of, reading_options
 
 _FOR_ANY_CHECKPOINT = {
     *RunOptions.model_fields,
@@ -34,6 +34,11 @@ def run(checkpoint: str | Path, **options: Any) -> Report:
 
 
 def options_for(checkpoint: str, overrides: Mapping[str, Any]) -> CheckOptions:
+    with reading_options(overrides):
+        return _options(checkpoint, overrides)
+
+
+def _options(checkpoint: str, overrides: Mapping[str, Any]) -> CheckOptions:
     path = Path(checkpoint)
     if path.is_file():
         return read_checkpoint(path, overrides)
@@ -55,10 +60,15 @@ def run_with(
 ) -> Report:
     if options.source:
         return check_with(options, each)
+    with Reporter(options, each) as reporter:
+        _run_saved(checkpoint, options, reporter)
+    return reporter.report
+
+
+def _run_saved(checkpoint: str, options: CheckOptions, reporter: Reporter) -> None:
     project = open_project(options.project)
     store = open_store(project, options.store)
     with (
-        Reporter(project, store, options, each) as reporter,
         recording_in(project, scratch=False),
         running(options=options.for_runs(), strict=True, location=location_of(options)),
     ):
@@ -67,8 +77,7 @@ def run_with(
             others = suggestion(checkpoint, names) if names else "It has none."
             raise CheckError(f"The project has no checkpoint {checkpoint!r}. {others}")
         try:
-            reporter.add(project.checkpoints.get(checkpoint).run())
+            reporter.add(project.checkpoints.get(checkpoint).run(), project, store)
         except GreatExpectationsError as error:
             cause = without_password(str(error).strip()).rstrip(".")
             raise CheckError(f"GX could not run the checkpoint {checkpoint}: {cause}.") from None
-    return reporter.report

@@ -46,7 +46,7 @@ class Draft:
         known = list_registered_expectation_implementations()
         if name not in known:
             raise CheckError(f"There is no expectation {typed!r}. {suggestion(name, known)}")
-        for internal in ("id", "rendered_content", "batch_id"):
+        for internal in ("rendered_content", "batch_id", *["id"] * ("kwargs" in entry)):
             arguments.pop(internal, None)
         return cls(get_expectation_impl(name), arguments)
 

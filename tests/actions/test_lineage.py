@@ -67,4 +67,15 @@ def test_attaching_to_the_producing_run_does_not_end_it():
 def test_datasets_follow_the_naming_conventions():
     table = "postgresql://reader:***@db/gis (parcels)"
     assert _dataset(table) == ("postgres://db:5432", "gis.public.parcels")
+    assert _dataset("layers.parcels") == ("inmemory://", "layers.parcels")
     assert _dataset("s3://bucket/land/parcels.parquet") == ("s3://bucket", "land/parcels.parquet")
+
+
+def test_another_backends_key_is_not_sent_and_a_redirect_is_no_delivery(monkeypatch):
+    monkeypatch.setenv("OPENLINEAGE__TRANSPORT__AUTH", '{"type": "api_key", "apiKey": "theirs"}')
+    with service(302) as (url, received):
+        result = Layer(actions=[gs.OpenLineageAction(url=url)]).result(parcels(5))
+    assert (gs.status(result), [each.headers["Authorization"] for each in received]) == (
+        "fail",
+        [None],
+    )

@@ -326,3 +326,62 @@ def test_arguments_are_checked_at_once():
     ]:
         with pytest.raises(gs.CheckError, match=message):
             gs.MergeAction(**{"into": "${GIS_URL}", "table": "plots", **arguments})
+
+
+def test_a_date_that_once_changed_everywhere_and_m_values_are_still_merged(url):
+    layer = Merging(url, gs.ExpectChangeRateToBeUsual(id_column="parcel_id"))
+    frame = parcels(20).assign(geometry=shapely.from_wkt("LINESTRING M (0 0 1, 5 5 2)"))
+    for year in (2025, 2026):
+        frame["until"] = pd.Timestamp(year, 12, 31)
+        layer.merge(frame)
+    frame.loc[3, "until"] = pd.Timestamp(2026, 3, 1)
+    frame.loc[4, "geometry"] = shapely.from_wkt("LINESTRING M (0 0 1, 5 5 700)")
+    assert layer.merge(frame).changed == ["P-0003", "P-0004"]
+    assert layer.merge(frame).ids() == NOTHING
+
+
+def test_another_layer_is_not_merged_over_this_one(url):
+    Merging(url).merge(parcels(20))
+    other = gs.ExpectIdsToBeUnique(id_column="parcel_id", layer_name="buildings")
+    assert "holds the layer layers.parcels" in Merging(url, other).message(parcels(20))
+
+
+def test_an_adopted_table_keeps_its_types_and_its_own_columns(url):
+    sql(
+        url,
+        """CREATE DOMAIN code AS varchar(4);
+        CREATE TABLE plots (
+            n int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, use code, seen date, doors int[],
+            height numeric(3,1), valid_to timestamptz DEFAULT '2040-01-01', geometry geometry);
+        INSERT INTO plots (doors, height) VALUES ('{1}', 2)""",
+    )
+    layer = Merging(url, gs.ExpectIdsToBeUnique(id_column="n"), adopt=True)
+    fields = {"n": [1, 2], "use": "farm", "seen": "2024-03-01", "doors": [[1, 2], None]}
+    frame = parcels(2)[["geometry"]].assign(height=[123.25, 1], **fields)
+    assert layer.merge(frame).ids() == {**NOTHING, "changed": ["1"], "added": ["2"]}
+    query = "SELECT seen, doors, height::float, date_part('year', valid_to) FROM plots ORDER BY n"
+    day = dt.date(2024, 3, 1)
+    assert sql(url, query) == [(day, [1, 2], 123.25, 2040), (day, None, 1, 2040)]
+    assert "too long" in layer.message(frame.assign(use="orchard"))
+    assert "keeps the name xmin" in layer.message(frame.assign(xmin=1))
+
+
+def test_a_policy_that_would_hide_rows_stops_the_merge(url, monkeypatch):
+    layer, role = Merging(url), f"writer_{url.rpartition('/')[2]}"
+    layer.merge(parcels(20))
+    sql(
+        url,
+        f"""CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}';
+        GRANT pg_read_all_data, pg_write_all_data TO {role};
+        ALTER TABLE plots ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY see ON plots FOR SELECT USING (true)""",
+    )
+    monkeypatch.setenv("GIS_URL", url.replace("//postgres:", f"//{role}:"))
+    assert "row-level security" in layer.message(parcels(20).assign(owner="new"))
+
+
+def test_long_numerics_come_over_from_postgis_whole(url):
+    amount = "1234567890123456.78"
+    sql(url, f"CREATE TABLE sales AS SELECT 1 AS n, {amount} AS price, ST_Point(1, 2, 4326) AS g")
+    gs.check(url, layer="sales", id="n", merge_into=url, merge_table="plots", no_docs=True)
+    assert sql(url, "SELECT price::text FROM plots") == [(amount,)]

@@ -172,3 +172,13 @@ def test_the_demo_finds_its_faults_and_prints_its_page():
     rows = cli("history", "parcels", "--project", "ge-spatial-demo", "--format", "json").lines
     faults = {7: "axes_swapped", 9: "fill_rate_fell", 10: "mass_withdrawal"}
     assert {row["run"]: row["diagnosis"] for row in rows if row["diagnosis"]} == faults
+
+
+@pytest.mark.parametrize("mistake", [["gone.gpkg"], ["plots.gpkg", "--sample", "7"]])
+def test_a_check_that_cannot_run_leaves_no_passing_report(mistake, tmp_path):
+    parcels(5).to_file("plots.gpkg")
+    reports = "--junit", "junit.xml", "--markdown", "summary.md", "--no-docs"
+    assert cli("check", "plots.gpkg", *reports).status == 0
+    assert cli("check", *mistake, *reports).status == 2
+    assert 'errors="1"' in (tmp_path / "junit.xml").read_text()
+    assert "could not run" in (tmp_path / "summary.md").read_text()

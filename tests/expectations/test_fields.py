@@ -6,7 +6,7 @@ import pytest
 
 import ge_spatial as gs
 from tests.expectations.histories import History, told, week
-from tests.support import codes, parcels
+from tests.support import Layer, codes, parcels
 
 
 def filled(percent, count=1000):
@@ -191,3 +191,13 @@ def test_a_contract():
     broken = parcels().drop(columns="owner").astype({"height": str}).assign(zone=1)
     breaches = "owner is missing, height is text, not number and zone is not in the contract"
     assert breaches in layer.would(broken).diagnosis.message
+
+
+def test_lost_values_are_told_beside_lost_rows_and_remarked_on_afterwards():
+    layer, emptied = Layer(id_column="parcel_id"), parcels(200).assign(owner=None)
+    layer.deliver(parcels(200))
+    run = layer.deliver(emptied[:150])
+    leading = [each.code for each in run.findings if not each.explained_by]
+    assert leading == ["mass_withdrawal", "fill_rate_fell"]
+    assert codes(layer.deliver(emptied)) == ["fill_rate_fell"]
+    assert layer.deliver(emptied).notes == ["Still emptier than before: owner (0%, once 100%)."]

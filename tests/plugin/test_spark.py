@@ -34,6 +34,7 @@ def spark(tmp_path_factory):
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.sql.shuffle.partitions": "2",
+        "spark.sql.geospatial.enabled": "true",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
     with pytest.MonkeyPatch.context() as patch:
@@ -148,6 +149,46 @@ def test_a_parquet_asset_keeps_its_crs(spark, tmp_path):
     validation = gx.ValidationDefinition(name="parcels", data=batch, suite=suite)
     [run] = gs.runs(context.validation_definitions.add(validation).run())
     assert (run.profile.crs, run.profile.rows, run.profile.vertices) == (CRS, 200, 1000)
+
+
+def test_a_replaced_file_is_read_again_and_not_from_the_cache(spark, tmp_path):
+    context = gx.get_context(mode="ephemeral")
+    files = context.data_sources.add_spark_filesystem("files", base_directory=tmp_path)
+    parcels(100).to_parquet("parcels.parquet")
+    batch = files.add_parquet_asset("all").add_batch_definition_path("one", "parcels.parquet")
+    gs.install(context)
+    suite = context.suites.add(gs.standard_suite())
+    validation = gx.ValidationDefinition(name="parcels", data=batch, suite=suite)
+    run = context.validation_definitions.add(validation).run
+    assert gs.runs(run())[0].profile.rows == 100
+    parcels(40).to_parquet("parcels.parquet")
+    assert gs.runs(run())[0].profile.rows == 40
+
+
+def test_names_of_columns_and_folders_stay_text(spark, tmp_path):
+    context = gx.get_context(mode="file", project_root_dir=tmp_path / "parcels [2026]")
+    layer = on_spark(context=context, id_column="parcel_id", crs=CRS)
+    frame = parcels().rename(columns={"owner": "addr.owner", "height": "a b`c"})
+    layer.deliver(spread(spark, frame))
+    run = layer.deliver(spread(spark, frame[1:]))
+    assert (run.changes.dropped, run.changes.retained) == (1, 199)
+    assert {"addr.owner", "a b`c"} <= set(run.profile.fields)
+
+
+def test_a_native_geometry_column_brings_its_crs(spark):
+    native = "st_setsrid(st_geomfromwkb(geometry), 3857) AS geometry"
+    frame = spread(spark, parcels()).selectExpr("parcel_id", native)
+    context = gx.get_context(mode="ephemeral")
+    gs.install(context)
+    asset = context.data_sources.add_spark("layers", persist=False).add_dataframe_asset("parcels")
+    suite = context.suites.add(gs.standard_suite())
+    data = asset.add_batch_definition_whole_dataframe("all")
+    validation = gx.ValidationDefinition(name="parcels", data=data, suite=suite)
+    result = context.validation_definitions.add(validation).run(
+        batch_parameters={"dataframe": frame}
+    )
+    [run] = gs.runs(result)
+    assert (run.profile.crs, run.profile.vertices) == ("EPSG:3857", 1000)
 
 
 def test_the_manual_s_example(spark, monkeypatch):

@@ -8,6 +8,7 @@ from ge_spatial.core.urls import normalise_database_url, without_password
     [
         ("postgresql://ann:s3cret@db:5432/gis", "postgresql://ann:***@db:5432/gis"),
         ("postgres://ann@corp:p@s/s:#?@db/gis", "postgres://ann@corp:***@db/gis"),
+        ("at postgres://ann:correct h@rse staple@db/gis", "at postgres://ann:***@db/gis"),
         ("postgres://ann:12/34@db/gis", "postgres://ann:***@db/gis"),
         ("postgres://db:1/gis?password=a@b&user=ann", "postgres://db:1/gis?password=***&user=ann"),
         ("host=db password='a b' user=ann", "host=db password=*** user=ann"),

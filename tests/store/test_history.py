@@ -162,3 +162,13 @@ def test_a_store_of_a_newer_format_is_refused_untouched(layer, url):
     assert "format 99" in result.describe()
     with engine.begin() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM ge_spatial_runs").scalar() == 1
+
+
+def test_tuning_learns_nothing_from_the_rerun_of_an_accepted_failure():
+    layer = Layer(gs.ExpectDropRateResidueToBeLow(id_column="parcel_id"))
+    for week in range(6):
+        layer.deliver(parcels(200 + week))
+    layer.deliver(parcels(100), delivery="cut")
+    gs.accept(layer.context, layer.name, by="steward", reason="A ward left")
+    assert layer.deliver(parcels(100), delivery="cut").status == "pass"
+    assert [proposal.worst for proposal in gs.tune(layer.context, layer.name)] == [0]

@@ -36,10 +36,11 @@ class MergeAction(SpatialAction):
     tiles: str | None = None
     """A file for the dirty tiles, one z/x/y on each line."""
     adopt: bool = False
-    """Whether a table that no merge created may be altered and merged into."""
+    """Whether a table that no merge of this layer created may be altered and merged into."""
 
     path_arguments = ("changes", "tiles")
     secret_arguments = ("into",)
+    one_layer = True
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)

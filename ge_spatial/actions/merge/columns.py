@@ -19,9 +19,10 @@ _LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1, "bigint": 2**63 - 1}
 _FAMILIES = {
     "number": r"smallint|integer|bigint|real|double precision|numeric",
     "date": r"date|timestamp .*",
-    "text": r"text|character.*",
+    "text": r"text|character( varying)?",
     "nested": r"jsonb?",
 }
+_UNSETTLED = "It has had no value yet, so its type may change. Kept by ge-spatial."
 
 
 class Columns:
@@ -74,20 +75,25 @@ class Columns:
         for field, kind in self._types.items():
             column = self.column(field)
             name, declared = checked_name(column), self._declared.get(column)
+            empty, made = delivered[field].type == "empty", declared is None or target.new
             if declared is None:
                 connection.run(f"ALTER TABLE {target.relation.sql} ADD {name} {kind}")
                 self._declared[column] = kind
             elif _family(declared) == _family(kind) or held[field].type == delivered[field].type:
-                continue
-            elif delivered[field].type == "empty":
+                pass
+            elif empty:
                 self._blank.add(field)
             elif held[field].type == "empty":
-                self._retype(connection, column, kind, "NULL")
+                if target.columns[column].comment == _UNSETTLED:
+                    self._retype(connection, column, kind, "NULL")
             else:
                 raise refusal(
                     f"The field {field} is now {kind}, and {target.relation.label} holds it as "
                     f"{declared}. Ask the supplier to keep its type, or alter the column."
                 )
+            if empty if made else target.columns[column].comment == _UNSETTLED and not empty:
+                comment = f"'{_UNSETTLED}'" if empty else "NULL"
+                connection.run(f"COMMENT ON COLUMN {target.relation.sql}.{name} IS {comment}")
 
     def values(self, connection: Connection, staged: Staged) -> dict[str, str]:
         """The SQL to write to each column. One that would round a value is first made wider."""
@@ -106,10 +112,16 @@ class Columns:
         family, value = _family(declared), f"nullif(trim({sql}::text), '')"
         if family == "text":
             return f"{sql}::text"
+        if declared.endswith("[]") and kind == "jsonb":
+            items = f"ARRAY(SELECT jsonb_array_elements_text({sql}))::{declared}"
+            return f"CASE WHEN {sql} IS NOT NULL THEN {items} END"
         if family == "number":
             value = f"nullif({value}::numeric, 'NaN')"
             rounds = f"{value}::{declared}::text::numeric <> {value}"
-            if declared in _LARGEST:
+            if size := re.fullmatch(r"numeric\((\d+),(\d+)\)", declared):
+                whole, places = int(size[1]) - int(size[2]), size[2]
+                rounds = f"{value} <> round({value}, {places}) OR abs({value}) >= 1e{whole}"
+            elif declared in _LARGEST:
                 rounds = f"{value} <> trunc({value}) OR abs({value}) > {_LARGEST[declared]}"
             wider = kind if declared in _LARGEST and kind != "real" else "numeric"
             wider = (

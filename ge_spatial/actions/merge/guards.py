@@ -21,6 +21,7 @@ def reason_to_hold_back(inspection: Inspection, earlier: Sequence[ActionOutcome]
     assert run
     reasons = {
         "the run failed": run.status == "fail",
+        "another validation of the checkpoint failed": inspection.checkpoint_failed,
         "the delivery was refused": run.outcome == "refused",
         "the run was read-only": options.read_only,
         "only a sample was checked": options.sampled,

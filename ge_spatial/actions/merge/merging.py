@@ -34,6 +34,7 @@ def merge(
 ) -> ChangeFeed:
     delivery, offer = inspection.delivery, Offer(inspection)
     connection.set("TimeZone", "UTC")
+    connection.set("row_security", "off")  # so a policy is an error, where it would skip rows
     connection.set("lock_timeout", LONGEST_WAIT)
     target = open_target(connection, name, delivery, adopt=adopt)
     label, last, watermark = target.relation.label, target.last, _watermark(target, delivery)
@@ -145,14 +146,15 @@ def _write(
     }
     gone = column(found.stale, "place") < 0
     if not gone.all():
-        update(staged, values)
+        keys = set(map(columns.column, ids))
+        update(staged, {name: sql for name, sql in values.items() if name not in keys})
     if gone.any():
         withdrawn = stage(connection, old_ids.schema, old_ids.filter(gone).to_batches())
         update(withdrawn, {target.valid_to: stamp})
     if found.absent.any():
         connection.run(
             f"INSERT INTO {table} ({', '.join(map(quoted, values))}) "
-            f"SELECT {', '.join(values.values())} FROM {staged.table} "
+            f"OVERRIDING SYSTEM VALUE SELECT {', '.join(values.values())} FROM {staged.table} "
             f"WHERE {staged.values[old_names[0]]} IS NULL"
         )
     if target.new:

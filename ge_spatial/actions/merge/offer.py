@@ -28,13 +28,16 @@ class Offer:
         delivery = inspection.delivery
         self.source, measurement = delivery.source, delivery.measurement
         self._checked = measurement
-        # A suite may watch only some fields, but the table must follow them all.
-        kept = {"id_columns", "crs", "precision", "directed", "ignored", "stamps"}
-        self.settings = ScanSettings(**delivery.settings.model_dump(include=kept))
+        # A suite may watch only some fields, and no M values, but the table must follow all.
+        kept = {"id_columns", "crs", "precision", "directed", "ignored"}
+        measures = bool(delivery.profile.with_m)
+        self.settings = ScanSettings(
+            **delivery.settings.model_dump(include=kept), measures=measures
+        )
         self.fields = pa.schema(f for f in self.source.schema if f.name != self.source.geometry)
         compared = FieldScan(self.fields, self.settings, None)
         header = measurement.snapshot.header
-        if (compared.names, compared.tracked) != (header.fields, header.tracked):
+        if measures or (compared.names, compared.tracked) != (header.fields, header.tracked):
             measurement = scan(self.source, self.settings, measurement.snapshot)
         self.profile, self._snapshot = measurement.profile, measurement.snapshot
         self.shapes = GeometryScan(measurement.crs, self.settings)

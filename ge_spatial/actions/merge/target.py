@@ -72,6 +72,11 @@ def open_target(connection: Connection, name: str, delivery: Delivery, *, adopt:
         srid = _srid(connection, relation, geometry, columns[geometry], delivery.measurement.crs)
     valid_from, valid_to = (_time_column(role, columns, source) for role in _COMMENTS)
     last = last_merge(connection, relation.schema, relation.name) if ours else None
+    if last and last.layer != delivery.name and not adopt:
+        raise refusal(
+            f"The table {relation.label} holds the layer {last.layer}, not {delivery.name}. Name "
+            "another table, or give the merge action adopt: true if the layer was renamed."
+        )
     return Target(relation, new, columns, geometry, srid, valid_from, valid_to, last)
 
 
@@ -80,7 +85,6 @@ def add_time_columns(connection: Connection, target: Target) -> None:
     for name, comment in zip((target.valid_from, target.valid_to), _COMMENTS.values(), strict=True):
         if name not in target.columns:
             connection.run(f"ALTER TABLE {table} ADD {quoted(name)} {_TIME}")
-        if name not in target.columns or target.columns[name].comment != comment:
             connection.run(f"COMMENT ON COLUMN {table}.{quoted(name)} IS '{comment}'")
 
 
@@ -109,7 +113,7 @@ def _srid(
 
 
 def _time_column(role: str, columns: dict[str, StoredColumn], source: Source) -> str:
-    """The column that has this role, or is to have it. A field of the delivery keeps its name."""
+    """The column that has this role, or is to have it. Fields and a user's columns keep theirs."""
     fields = source.schema.names
     for name, column in columns.items():
         if column.comment == _COMMENTS[role]:
@@ -119,5 +123,4 @@ def _time_column(role: str, columns: dict[str, StoredColumn], source: Source) ->
                     "the table's column of that name. Rename the column; it will still be found."
                 )
             return name
-    usable = role in columns and columns[role].declared == _TIME and not find_column(role, fields)
-    return role if usable else unused_name(role, [*columns, *fields])
+    return unused_name(role, [*columns, *fields])

@@ -41,6 +41,7 @@ class QuarantineAction(SpatialAction):
 
     path_arguments = secret_arguments = ("clean", "quarantine")
     order = 10
+    one_layer = True
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -115,8 +116,10 @@ def _writes_nothing(delivery: Delivery) -> str | None:
 def _reason_to_hold_back(inspection: Inspection) -> str | None:
     assert inspection.run
     outcome = inspection.run.outcome
-    if outcome == "refused" or any(each.refuses for each in inspection.assessments):
+    if outcome == "refused":
         return "the delivery was refused"
+    if any(one.refuses for each in (inspection, *inspection.others) for one in each.assessments):
+        return "a rule that uses history failed"
     if outcome == "overtaken":
         return "another job accepted a delivery meanwhile"
     return _writes_nothing(inspection.delivery)

@@ -52,11 +52,7 @@ def command(
     typed = o.given(locals())
 
     from ge_spatial.cli.output import show
-    from ge_spatial.core.errors import validated
-    from ge_spatial.workflows.options import CheckOptions
+    from ge_spatial.workflows.check import check_with, options_of
 
-    options = validated(CheckOptions, typed)
-
-    from ge_spatial.workflows.check import check_with
-
+    options = options_of(typed)
     show(options, lambda each: check_with(options, each))

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ge_spatial.core.conditions import Condition
+from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import Array
 from ge_spatial.core.fields.hashing import U, add_mixed
 from ge_spatial.core.fields.sketches import Counts, Distinct, Histogram
@@ -44,6 +45,12 @@ class FieldScan:
     ) -> None:
         columns: list[str] = schema.names
         private = {name.casefold() for name in settings.private}
+        for used in (*settings.id_columns, *settings.applies_when, *settings.named):
+            if used.casefold() in private:
+                raise CheckError(
+                    f"{used} is private, so it can be neither the id nor the subject of a rule: "
+                    "both are stored. Take it out of one or the other."
+                )
         self.names = [name for name in columns if name.casefold() not in private]
         ids = _found(settings.id_columns, columns)
         self.id_columns = ids if len(ids) == len(settings.id_columns) else []
@@ -144,6 +151,7 @@ def _absent(
     settings: ScanSettings, conditions: Iterable[Condition], columns: Sequence[str]
 ) -> list[str]:
     named = [*settings.id_columns, *settings.applies_when, *settings.tracked, *settings.named]
+    named += settings.private  # mistyped, it would leave the field to be stored
     named += [name for name in settings.sentinels if name != "*"]
     named += [name for condition in conditions for name in condition.absent(columns)]
     return [name for name in dict.fromkeys(named) if find_column(name, columns) is None]

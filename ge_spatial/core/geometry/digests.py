@@ -29,11 +29,13 @@ def exact_hashes(outline: Outline) -> Array:
     return hashes
 
 
-def shape_digests(outline: Outline, grid: float, height_grid: float, directed: bool) -> Array:
+def shape_digests(
+    outline: Outline, grid: float, height_grid: float, directed: bool, measures: bool
+) -> Array:
     """Two rows, one for each grid. A geometry with no vertices has 0."""
     digests = np.empty((2, len(outline.heads)), U)
     across, up = (float(f"{1 / size:.12g}") for size in (grid, height_grid))
-    _digest(outline.data, outline.heads, outline.nodes, across, up, directed, digests)
+    _digest(outline.data, outline.heads, outline.nodes, across, up, directed, measures, digests)
     return digests
 
 
@@ -67,7 +69,14 @@ def _cells(value: float, scale: float) -> tuple[Any, Any]:
 
 @kernel
 def _digest(
-    data: Array, heads: Array, nodes: Array, across: float, up: float, directed: bool, out: Array
+    data: Array,
+    heads: Array,
+    nodes: Array,
+    across: float,
+    up: float,
+    directed: bool,
+    measures: bool,
+    out: Array,
 ) -> None:
     for row in range(len(heads)):
         shape_a = shape_b = shell_a = shell_b = U(0)
@@ -86,6 +95,9 @@ def _digest(
                     z = read_float(data, at + 16, swap)
                     za, zb = _cells(z if z == z else 0.0, up)  # formats pad with 0 or NaN
                     a, b = a ^ fold(za, _K3), b ^ fold(zb, _K3)
+                if measures and stride > 16 + 8 * node["z"]:
+                    ma, mb = _cells(read_float(data, at + stride - 8, swap), 1e6)
+                    a, b = a ^ fold(ma, _K1), b ^ fold(mb, _K1)
                 path_a, path_b = path_a + fold(last_a, a ^ skew), path_b + fold(last_b, b ^ skew)
                 last_a, last_b, at = a, b, at + stride
             if node["count"] == 1:

@@ -58,7 +58,7 @@ class GeometryScan:
         self._crs, self._spherical = crs, spherical
         self._ground = Ground(crs)
         self._proven = None if proven is None else Lookup(proven)
-        self._directed = settings.directed
+        self._traits = settings.directed, settings.measures
         self._grid = settings.precision or crs.grid
         self._height_grid = self._grid * (MILLIMETRE / DEGREE_PRECISION if crs.geographic else 1)
 
@@ -120,7 +120,7 @@ class GeometryScan:
         """An arc is hashed by its given points, which rounding treats as it does any vertex."""
         arcs = given.holds(wkb.bits(wkb.ARCS))
         outline = straightened(given, math.inf) if arcs.any() else plain
-        digests = shape_digests(outline, self._grid, self._height_grid, self._directed)
+        digests = shape_digests(outline, self._grid, self._height_grid, *self._traits)
         digests[:, np.flatnonzero(arcs)] *= np.uint64(3)
         broken = np.flatnonzero(plain.heads["problem"])
         digests[:, broken] = exact[broken]

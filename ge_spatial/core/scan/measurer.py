@@ -146,6 +146,7 @@ class Measurer:
             schemaless=self._schemaless,
             id_columns=self._fields.id_columns,
             absent_columns=self._fields.absent,
+            private_fields=list(self.settings.private),
             id_candidates=tally.fields.id_candidates(),
             null_ids=tally.null_ids,
             repeated_ids=repeated_ids,

@@ -25,9 +25,12 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information
 ORDER BY 1, 2
 """
 _STORED_COLUMNS = """
-SELECT attname::text, format_type(atttypid, atttypmod),
+SELECT attname::text,
+       CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
+                    ELSE format_type(atttypid, atttypmod) END,
        pg_get_serial_sequence($1, attname) IS NOT NULL, col_description(attrelid, attnum)
-FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
+FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum
 """
 
@@ -54,7 +57,7 @@ class Relation:
 @dataclass(frozen=True)
 class StoredColumn:
     declared: str
-    """Such as "numeric(10,2)" or "geometry(Point,4326)"."""
+    """Such as "numeric(10,2)" or "geometry(Point,4326)". For a domain, the type beneath."""
     serial: bool = False
     comment: str | None = None
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ge_spatial.core.crs import Crs
 from ge_spatial.core.errors import CheckError
 from ge_spatial.core.fields.arrays import plain
-from ge_spatial.core.names import quoted
+from ge_spatial.core.names import find_column, quoted
 from ge_spatial.sources.database.catalogue import (
     Relation,
     named,
@@ -25,6 +25,7 @@ from ge_spatial.sources.database.postgis import DATABASE_TYPE
 from ge_spatial.sources.database.srids import srid_for
 
 _LONGEST_NAME = 63
+_SYSTEM_COLUMNS = ("xmin", "xmax", "cmin", "cmax", "ctid", "tableoid")
 _WIRE = {
     "boolean": pa.bool_(),
     "smallint": pa.int16(),
@@ -85,6 +86,8 @@ def checked_name(name: str) -> str:
             f"PostgreSQL cannot hold the name {name!r}: it allows 1 to {_LONGEST_NAME} bytes. "
             "Rename it."
         )
+    if name in _SYSTEM_COLUMNS:
+        raise CheckError(f"PostgreSQL keeps the name {name} for itself. Rename the field.")
     return quoted(name)
 
 
@@ -94,8 +97,9 @@ def destination(connection: Connection, name: str) -> Relation:
         return found
     schema, _, table = name.replace('"', "").rpartition(".")
     schema = schema or connection.rows("SELECT coalesce(current_schema()::text, 'public')")[0][0]
+    schemas = [each for (each,) in connection.rows("SELECT nspname::text FROM pg_namespace")]
     checked_name(table)
-    return Relation(schema, table)
+    return Relation(find_column(schema, schemas) or schema, table)
 
 
 def create_table(

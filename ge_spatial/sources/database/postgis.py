@@ -167,14 +167,20 @@ def _reading(
 
 
 def _decimal_type(connection: Connection, rows: str, sql: str, declared: str) -> pa.DataType | None:
-    """None for floats. Whole numbers stay exact, since they may be ids that a float would round."""
+    """None for floats. Whole numbers stay exact, and so do those that a float would round."""
     if size := re.fullmatch(r"numeric\((\d+),(\d+)\)", declared):
         digits, scale = int(size[1]), int(size[2])
         if scale <= digits <= _MOST_DIGITS:
             return pa.decimal128(digits, scale)
-    other = f"{sql} <> trunc({sql}) OR abs({sql}) >= 1e{_MOST_DIGITS}"
-    fractional = connection.rows(f"SELECT 1 FROM {rows} WHERE {other} LIMIT 1")
-    return None if fractional else pa.decimal128(_MOST_DIGITS, 0)
+    [(digits, scale, rounded)] = connection.rows(
+        "SELECT ceil(log(least(max(abs(n)), 1e99) + 1))::int, "
+        "max(length(rtrim(split_part(n::text, '.', 2), '0'))), "
+        "bool_or(CASE WHEN abs(n) BETWEEN 1e-99 AND 1e99 THEN n::float8::numeric <> n END) "
+        f"FROM (SELECT {sql} AS n FROM {rows}) AS numbers"
+    )
+    if (scale and not rounded) or (scale is not None and digits + scale > _MOST_DIGITS):
+        return None
+    return pa.decimal128(_MOST_DIGITS, scale or 0)
 
 
 def _typed(array: pa.Array, field: pa.Field) -> pa.Array:

@@ -34,14 +34,16 @@ class SparkLayer:
 def open_spark(
     frame: DataFrame, *, name: str, column: str, crs: str | None, wanted: Sequence[str]
 ) -> SparkLayer:
-    """The geometry is WKB, WKT, a pair of coordinates, or of Sedona's type."""
-    sedona = [field.name for field in frame.schema if _is_sedona(field.dataType)]
-    if sedona and column == DEFAULT_COLUMN:
-        column = choose_column(sedona, column=column, origin=name)
+    """The geometry is WKB, WKT, a pair of coordinates, or of Spark's or Sedona's own type."""
+    shapes = {f.name: read for f in frame.schema if (read := _reader(f.dataType))}
+    if shapes and column == DEFAULT_COLUMN:
+        column = choose_column(list(shapes), column=column, origin=name)
+    srid = getattr(frame.schema[column].dataType, "srid", 0) if column in shapes else 0
+    crs = crs or (f"EPSG:{srid}" if srid > 0 else None)
     with reporting():
-        for each in sedona:
+        for each, read in shapes.items():
             own = functions.col("`" + each.replace("`", "``") + "`")
-            frame = frame.withColumn(each, functions.call_function("ST_AsEWKB", own))
+            frame = frame.withColumn(each, functions.call_function(read, own))
         head = frame.limit(SAMPLED_ROWS).toArrow().combine_chunks()
     sample = next(iter(head.to_batches()), pa.RecordBatch.from_pylist([], head.schema))
     plain = Source(name, name, "", crs, sample.schema, _not_here)
@@ -50,8 +52,11 @@ def open_spark(
     return SparkLayer(replace(source, batches=_not_here), frame, geometry, wanted)
 
 
-def _is_sedona(kind: Any) -> bool:
-    return type(kind).__module__.startswith("sedona") and "Geometry" in type(kind).__name__
+def _reader(kind: Any) -> str | None:
+    """The SQL function that gives WKB for a type of geometry."""
+    if not type(kind).__name__.startswith(("Geometry", "Geography")):
+        return None
+    return "ST_AsEWKB" if type(kind).__module__.startswith("sedona") else "st_asbinary"
 
 
 def _not_here() -> Iterator[pa.RecordBatch]:

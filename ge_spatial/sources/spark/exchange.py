@@ -35,7 +35,9 @@ def reporting() -> Iterator[None]:
                 "Spark's workers cannot import ge_spatial. Install it on each of them, and set "
                 "PYSPARK_PYTHON to that Python."
             ) from None
-        causes = re.findall(r"\w+(?:Error|Exception): .*", text) or text.splitlines()
+        causes = (
+            re.findall(r"\w+(?:Error|Exception): (?!Exception thrown).*", text) or text.splitlines()
+        )
         raise CheckError(f"Spark failed: {causes[0][:300]}. See its log, and run again.") from error
 
 

@@ -30,6 +30,8 @@ def scan_on_spark(
             "that. Move it to a suite that reads the layer's files."
         )
     source, geometry, wanted = layer.source, layer.geometry, layer.wanted
+    names = layer.frame.columns
+    plainly_named = layer.frame.toDF(*(f"c{place}" for place in range(len(names))))  # no dots
     measurer = Measurer(source, settings, reference)
     schema = pa.schema([*measurer.schema, ("partition", pa.int32()), ("tally", pa.binary())])
 
@@ -37,7 +39,8 @@ def scan_on_spark(
         task = TaskContext.get()
         assert task
         tally, lists, done = measurer.empty(), Lists(source, settings), 0
-        for start, batch in numbered(geometry.convert(each, wanted) for each in batches):
+        named = (each.rename_columns(names) for each in batches)
+        for start, batch in numbered(geometry.convert(each, wanted) for each in named):
             measured, done = measurer.measure(batch, start), start + batch.num_rows
             tally += measured.tally
             lists.add(measured)
@@ -49,7 +52,7 @@ def scan_on_spark(
 
     tally, lists = measurer.empty(), Lists(source, settings)
     with reporting():
-        scanned = mapped(layer.frame, measure, schema).persist()
+        scanned = mapped(plainly_named, measure, schema).persist()
         scanned.count()  # all partitions at once
         starts, done = {-1: 0}, 0
         for partition, rows, own, listed in unpickled(scanned.where("tally IS NOT NULL"), "tally"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from functools import reduce
 
@@ -35,7 +36,7 @@ class SparkSnapshot(SnapshotApart):
             return cls(snapshot.header, "", spark.createDataFrame(table))
         try:
             with reporting():
-                frame = spark.read.parquet(snapshot.location)
+                frame = spark.read.parquet(re.sub(r"[][{}*?]", r"\\\g<0>", snapshot.location))
                 whole = frame.count() == snapshot.rows
         except CheckError:
             whole = False

@@ -28,6 +28,8 @@ def open_gdal(path: Path, kind: Format, request: Request, scratch: Scratch) -> S
     dataset = Dataset(path, kind, request, scratch)
     if kind is Format.GEOPACKAGE and not geopackage.prepare(dataset):
         return geopackage.open_as_sqlite(dataset, request)
+    if kind is Format.KML:
+        return kml.with_used_elements(lambda: _open(dataset, request), request)
     if kind is Format.GML:
         gml.prepare(dataset, request)
     source = _open(dataset, request)
@@ -35,7 +37,7 @@ def open_gdal(path: Path, kind: Format, request: Request, scratch: Scratch) -> S
         shapefile.refuse_broken_prj(path, request.origin)
     if kind is Format.GML and source.crs is None:
         gml.refuse_mixed_crs(path, request.origin)
-    return kml.with_used_elements(source, request) if kind is Format.KML else source
+    return source
 
 
 def _open(dataset: Dataset, request: Request) -> Source:

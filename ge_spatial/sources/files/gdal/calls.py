@@ -20,27 +20,30 @@ for _base in (0, 15, 16, 17):
     for _dimensions in (0, 1000, 2000, 3000, 1 << 31, -(1 << 31)):
         GEOMETRY_TYPES.setdefault(_base + _dimensions, "Unknown")
 
-KML_OWN = "kml:"
-"""Marks the fields of a placemark's own elements, or data of the same name would be lost."""
-KML_CONTENT = ("Name", "description", "timestamp", "begin", "end")
-_KML_DISPLAY = ("id", "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon")
 _SETTINGS = {
     "GML_DOWNLOAD_SCHEMA": "NO",  # reading a file never calls an address that is written in it
     "GML_DOWNLOAD_WFS_SCHEMA": "NO",
     "GML_SKIP_CORRUPTED_FEATURES": "YES",  # which warns; the default ends the layer in silence
-    **{f"LIBKML_{name.upper()}_FIELD": KML_OWN + name for name in (*KML_CONTENT, *_KML_DISPLAY)},
 }
 _LOSSES = re.compile(r"Geometry of feature .*? cannot be parsed|64 bit integer overflow")
 """The warnings that mean a feature or a value was lost."""
 
 
 @contextmanager
+def configured(settings: dict[str, str]) -> Iterator[None]:
+    before = {name: pyogrio.get_gdal_config_option(name) for name in settings}
+    pyogrio.set_gdal_config_options(settings)
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options(before)
+
+
+@contextmanager
 def calling_gdal(failure: str) -> Iterator[None]:
     """`failure` is the message for an error, with "{}" in the place of GDAL's reason."""
-    before = {name: pyogrio.get_gdal_config_option(name) for name in _SETTINGS}
-    pyogrio.set_gdal_config_options(_SETTINGS)
     try:
-        with warnings.catch_warnings(record=True) as told:
+        with configured(_SETTINGS), warnings.catch_warnings(record=True) as told:
             warnings.simplefilter("always")
             yield
         for loss in filter(None, (_LOSSES.match(str(each.message)) for each in told)):
@@ -49,8 +52,6 @@ def calling_gdal(failure: str) -> Iterator[None]:
         reason = str(error).partition("; It might help")[0].strip().rstrip(".")
         start, _, end = failure.rpartition("{}")
         raise CheckError(start + reason + end) from error
-    finally:
-        pyogrio.set_gdal_config_options(before)
 
 
 def gdal_reads_as_typed(path: str) -> bool:

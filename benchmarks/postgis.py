@@ -19,10 +19,11 @@ from benchmarks.commands import print_heading, print_row
 from benchmarks.layers import LAYER_CRS, Layer
 from benchmarks.sources import CHANGED, best
 from ge_spatial.core.matching import match
+from ge_spatial.core.names import quoted
 from ge_spatial.core.scan import scan
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.sources import open_source
-from ge_spatial.sources.database.connection import Server, quoted
+from ge_spatial.sources.database.connection import Server
 from ge_spatial.sources.database.loading import load
 from tests.postgres import find_binaries, running_server, sql
 

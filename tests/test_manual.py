@@ -1,6 +1,7 @@
 """The manual's examples run, its links lead somewhere, and it names all that there is."""
 
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -91,3 +92,11 @@ def test_every_command_option_expectation_argument_and_code_is_named():
     for module in Path(gs.__file__).parent.rglob("*.py"):
         names |= set(re.findall(r'Code\(\s*"(\w+)"', module.read_text("utf-8")))
     assert sorted(name for name in names if not re.search(rf"[`. ]{name}\b", MANUAL)) == []
+
+
+@pytest.mark.parametrize("name", sorted(set(re.findall(r"-m (benchmarks\.\w+)", MANUAL))))
+def test_each_benchmark_starts(name, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [name, "--help"])
+    with pytest.raises(SystemExit):
+        runpy.run_module(name, run_name="__main__")
+    assert "usage:" in capsys.readouterr().out

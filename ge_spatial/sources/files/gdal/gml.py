@@ -23,12 +23,13 @@ _TYPED = rb":(?:Multi)?(?:Geometry|Point|LineString|Curve|Polygon|Surface)Proper
 
 def prepare(dataset: Dataset, request: Request) -> None:
     path = dataset.path
-    for matched in _found(path, r'\bnumberMatched="(\d+)"')[:1]:
-        for sent in _found(path, r'\bnumberReturned="(\d+)"')[:1]:
+    for matched in _found(path, r'numberMatched="(\d+)"')[:1]:
+        for sent in _found(path, r'numberReturned="(\d+)"')[:1]:
             refuse_one_page(request.origin, int(sent), int(matched))
     if _found(path, r"truncatedResponse>"):
         raise cut_short(request.origin, "the server stopped early (truncatedResponse)")
-    named = _found(path, rf"<{_PREFIX}{re.escape(dataset.name)}\s+(?:gml:id|fid)=()")
+    name = re.escape(dataset.name)  # a pattern that starts with plain text is far quicker
+    named = _found(path, rf"{name}(?<=[<:]{name})\s+(?:gml:id|fid)=()")
     dataset.rows = len(named) or None
     if (guessed := path.with_suffix(".gfs")).exists():
         _correct(guessed, dataset, request)

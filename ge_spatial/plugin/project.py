@@ -77,6 +77,12 @@ def _ephemeral_root(owner: object) -> Path:
     return _temporary[owner]
 
 
+def is_temporary(store: Store) -> bool:
+    return store.database.sqlite and any(
+        store.database.file == root / EMBEDDED for root in _temporary.values()
+    )
+
+
 def refuse_lost_history(store: Store) -> None:
     """A CI runner that starts with an empty disk would pass every delivery as the first."""
     if in_ci() and store.database.sqlite and not store.exists():

@@ -16,10 +16,15 @@ from ge_spatial.core.record import Provenance, Run
 from ge_spatial.core.verdict import Code
 from ge_spatial.plugin import environment
 from ge_spatial.plugin.inspection import RETIREMENTS, Inspection
+from ge_spatial.plugin.project import is_temporary
 from ge_spatial.plugin.results import attach, attached, exception_of, inspections, level_of
 from ge_spatial.plugin.running import current
 
 STOCK = Code("expectation_failed", "fail", rank=1000)
+IN_MEMORY = (
+    "This GX project lives in memory, so its history ends with the process. To keep it, use "
+    'gx.get_context(mode="file"), or give gs.install a store.'
+)
 
 
 def record(validation: ExpectationSuiteValidationResult, key: Sequence[str]) -> None:
@@ -47,7 +52,10 @@ def _record(inspection: Inspection, stock: list[Assessment], suite: str, key: Se
     provenance = _provenance(delivery, suite, key)
 
     def concluded(ledger: Ledger) -> tuple[Run, Entry]:
-        return conclude(delivery, assessments, provenance, ledger, inspection.location)
+        run, entry = conclude(delivery, assessments, provenance, ledger, inspection.location)
+        if not ledger.entries and inspection.store and is_temporary(inspection.store):
+            run.notes.append(IN_MEMORY)
+        return run, entry
 
     if inspection.store is None or delivery.options.read_only:
         return concluded(inspection.ledger)[0]

@@ -189,3 +189,13 @@ def test_a_reused_delivery_id_is_told():
         "Run 1 had this delivery's id and other content"
         in layer.deliver(frame, delivery=monday).notes[0]
     )
+
+
+def test_a_history_that_will_not_outlive_the_process_says_so_once(tmp_path):
+    def warned(layer):
+        return any("lives in memory" in note for note in layer.deliver(parcels(5)).notes)
+
+    fleeting = Layer()
+    assert [warned(fleeting), warned(fleeting)] == [True, False]
+    assert not warned(Layer(store=f"sqlite:///{tmp_path}/kept.db"))
+    assert not warned(Layer(context=gx.get_context(mode="file")))

@@ -1,7 +1,9 @@
 """The same suite on real local Spark and on pandas must give the same runs."""
 
 import gc
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -20,6 +22,15 @@ from tests.manual import follow
 from tests.support import Layer, bow_tie, codes, parcels
 
 CRS = "EPSG:25832"
+SETTINGS = {
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.sql.shuffle.partitions": "2",
+    "spark.sql.geospatial.enabled": "true",
+}
+ENVIRONMENT = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
 
 
 @pytest.fixture(scope="module")
@@ -28,18 +39,10 @@ def spark(tmp_path_factory):
         pytest.skip("Spark needs Java")
     from pyspark.sql import SparkSession
 
-    settings = {
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.geospatial.enabled": "true",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-    }
+    settings = SETTINGS | {"spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse"))}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        for name, value in ENVIRONMENT.items():
+            patch.setenv(name, value)
         patch.chdir(tmp_path_factory.mktemp("spark"))
         session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     yield session
@@ -213,3 +216,29 @@ def test_topology_is_refused_with_the_reason(spark):
         .run_results.values()
     )
     assert "needs all the shapes on one machine" in exception_of(validation.results[0])
+
+
+JOB_THAT_STOPS_SPARK = """
+import gc
+from pyspark.sql import SparkSession
+from tests.plugin.test_spark import CRS, SETTINGS, on_spark, parcels, spread
+
+spark = SparkSession.builder.master("local[1]").config(map=SETTINGS).getOrCreate()
+layer = on_spark(crs=CRS)
+print(layer.deliver(spread(spark, parcels(), 1)).status)
+spark.stop()
+del layer
+gc.collect()
+"""
+
+
+@pytest.mark.usefixtures("spark")
+def test_a_job_may_stop_spark_while_it_holds_a_result(pytestconfig):
+    job = subprocess.run(
+        [sys.executable, "-c", JOB_THAT_STOPS_SPARK],
+        env=os.environ | ENVIRONMENT | {"PYTHONPATH": str(pytestconfig.rootpath)},
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in job.stderr
+    assert (job.returncode, job.stdout.split()) == (0, ["pass"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -41,6 +41,12 @@ def reporting() -> Iterator[None]:
         raise CheckError(f"Spark failed: {causes[0][:300]}. See its log, and run again.") from error
 
 
+def release(frame: DataFrame) -> None:
+    """Free a cached frame. A session that has stopped refuses, and holds nothing any more."""
+    with suppress(Py4JError, ConnectionError):
+        frame.unpersist()
+
+
 def mapped(frame: DataFrame, work: Callable[[Batches], Batches], schema: pa.Schema) -> DataFrame:
     """`work` is run on each partition, and gives batches of `schema`."""
 
@@ -62,7 +68,7 @@ def answers(frame: DataFrame, work: Callable[[Batches], Any]) -> Iterator[Any]:
             found.count()  # all partitions at once
             yield from unpickled(found, "answer")
         finally:
-            found.unpersist()
+            release(found)
 
 
 def unpickled(frame: DataFrame, name: str) -> Iterator[Any]:

@@ -15,7 +15,7 @@ from ge_spatial.core.matching.movement import has_centroid
 from ge_spatial.core.matching.terms import Reading, Terms, terms_of
 from ge_spatial.core.streams import Spool
 from ge_spatial.sources.snapshot_files import spooled
-from ge_spatial.sources.spark.exchange import Batches, in_one_task, reporting
+from ge_spatial.sources.spark.exchange import Batches, in_one_task, release, reporting
 from ge_spatial.sources.spark.snapshot import Labelling, SparkSnapshot
 
 
@@ -37,8 +37,8 @@ def match_on_spark(old: SparkSnapshot, new: SparkSnapshot, retired: Labels | Non
 
         changes: Changes = in_one_task(rows.join(pairs, "pair", "left_anti"), ["side", "row"], rest)
     finally:
-        rows.unpersist()
-        pairs.unpersist()
+        release(rows)
+        release(pairs)
     return changes
 
 

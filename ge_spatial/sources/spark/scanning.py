@@ -15,7 +15,7 @@ from ge_spatial.core.scan.lists import Lists
 from ge_spatial.core.settings import ScanSettings
 from ge_spatial.core.snapshot import Snapshot
 from ge_spatial.sources.spark import SparkLayer
-from ge_spatial.sources.spark.exchange import Batches, mapped, reporting, unpickled
+from ge_spatial.sources.spark.exchange import Batches, mapped, release, reporting, unpickled
 from ge_spatial.sources.spark.snapshot import SparkSnapshot
 
 
@@ -65,5 +65,5 @@ def scan_on_spark(
         if location:
             frame.write.parquet(location)
     snapshot = SparkSnapshot(measurer.header(tally), location, frame)
-    weakref.finalize(snapshot, scanned.unpersist).atexit = False
+    weakref.finalize(snapshot, release, scanned).atexit = False
     return measurement_of(measurer, tally, lists, snapshot)

@@ -232,6 +232,8 @@ def location_in(chunk: bytes) -> str:
 def _read_chunk(chunk: bytes | memoryview) -> pa.RecordBatch:
     try:
         piece = pa.ipc.open_stream(chunk).read_next_batch()
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
     except (pa.ArrowException, OSError, StopIteration) as error:
         raise _unusable("is damaged") from error
     if (piece.schema.metadata or {}).get(b"format") != str(FORMAT).encode():

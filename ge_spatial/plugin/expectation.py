@@ -19,7 +19,7 @@ from great_expectations.expectations.row_conditions import RowConditionType
 
 from ge_spatial.core.assessment import assess
 from ge_spatial.core.delivery import Delivery
-from ge_spatial.core.errors import CheckError
+from ge_spatial.core.errors import CheckError, explained
 from ge_spatial.core.names import as_names
 from ge_spatial.core.record import Level
 from ge_spatial.core.verdict import Alert, Observation
@@ -138,8 +138,8 @@ class SpatialExpectation(Rendered, BatchExpectation):
                 level=self._level(),
                 uses_history=self.uses_history,
             )
-        except CheckError as error:
-            return self._build_evr(could_not_run(error))
+        except (CheckError, MemoryError) as error:
+            return self._build_evr(could_not_run(explained(error)))
         inspection.assessments.append(assessment)
         result = super().metrics_validate(
             metrics, shared | {"ge_spatial_result": result_of(assessment)}, execution_engine

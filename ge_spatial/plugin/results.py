@@ -9,7 +9,6 @@ from great_expectations.core import ExpectationSuiteValidationResult, Expectatio
 from great_expectations.expectations.metadata_types import FailureSeverity
 
 from ge_spatial.core.assessment import Assessment, worst
-from ge_spatial.core.errors import CheckError
 from ge_spatial.core.record import Finding, Level, Run, Status
 from ge_spatial.plugin.inspection import Inspection
 from ge_spatial.plugin.running import current
@@ -89,13 +88,13 @@ def attached(result: ExpectationValidationResult) -> tuple[Inspection, Assessmen
     return getattr(result, _ATTRIBUTE, None)
 
 
-def could_not_run(error: CheckError) -> dict[str, Any]:
+def could_not_run(cause: str) -> dict[str, Any]:
     return {
         "success": False,
-        "result": {"observed_value": f"could not run: {error}"},
+        "result": {"observed_value": f"could not run: {cause}"},
         "exception_info": {
             "raised_exception": True,
-            "exception_message": str(error),
+            "exception_message": cause,
             "exception_traceback": "",
         },
     }

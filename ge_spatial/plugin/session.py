@@ -6,7 +6,7 @@ from typing import Any
 
 from great_expectations.execution_engine import ExecutionEngine
 
-from ge_spatial.core.errors import CheckError
+from ge_spatial.core.errors import CheckError, explained
 from ge_spatial.plugin.batches import OpenedBatch, open_batch
 from ge_spatial.plugin.inspection import Inspection, inspect
 from ge_spatial.plugin.needs import Needs
@@ -54,8 +54,8 @@ class Session:
             together = [each for each in self._needs if self._layer(each, engine) == layer]
             try:
                 self._inspected[layer] = self._apart(inspect(batch, together))
-            except CheckError as error:
-                self._inspected[layer] = error
+            except (CheckError, MemoryError) as error:
+                self._inspected[layer] = CheckError(explained(error))
         found = self._inspected[layer]
         if isinstance(found, CheckError):
             raise found

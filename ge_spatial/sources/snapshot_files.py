@@ -50,6 +50,8 @@ def read_snapshot(apart: SnapshotApart) -> Snapshot:
     try:
         files = pyarrow.dataset.dataset(apart.location.replace("s3a://", "s3://", 1))
         snapshot = spooled(apart.header, files.to_batches())
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
     except (OSError, pa.ArrowException):
         raise lost(apart) from None
     if snapshot.rows != apart.rows:

@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from ge_spatial.plugin import recording
@@ -110,6 +112,13 @@ def test_a_connection_dropped_while_recording(tmp_path, postgres_url, monkeypatc
         ran = cli(*team.arguments())
     assert (ran.status, "cannot be used" in ran.err, len(team.runs())) == (2, True, 1)
     assert cli(*team.arguments()).status == 0
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    arguments = Team(tmp_path).arguments()
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", lambda *_, **__: pa.allocate_buffer(2**60))
+    ran = cli(*arguments)
+    assert (ran.status, "ran out of memory" in ran.err) == (2, True), ran.err
 
 
 def test_a_check_that_cannot_run_leaves_no_snapshot_behind(tmp_path, postgres_url):

@@ -149,6 +149,8 @@ def _opened(path: Path, origin: str, footer: Any = None) -> Iterator[pq.ParquetF
     with pa.OSFile(str(path)) as raw:
         try:
             yield pq.ParquetFile(raw, metadata=footer, **options)
+        except MemoryError:  # Arrow's is an ArrowException too
+            raise
         except (pa.ArrowException, OSError) as error:
             raise cut_short(origin, str(error).strip().rstrip(".")) from error
 

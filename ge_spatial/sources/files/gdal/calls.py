@@ -48,6 +48,8 @@ def calling_gdal(failure: str) -> Iterator[None]:
             yield
         for loss in filter(None, (_LOSSES.match(str(each.message)) for each in told)):
             raise DataLayerError(loss[0])
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
     except (DataSourceError, DataLayerError, OSError, pa.ArrowException, UnicodeError) as error:
         reason = str(error).partition("; It might help")[0].strip().rstrip(".")
         start, _, end = failure.rpartition("{}")

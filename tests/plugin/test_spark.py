@@ -179,6 +179,7 @@ def test_names_of_columns_and_folders_stay_text(spark, tmp_path):
 
 
 def test_a_native_geometry_column_brings_its_crs(spark):
+    pytest.importorskip("pyspark", "4.1")
     native = "st_setsrid(st_geomfromwkb(geometry), 3857) AS geometry"
     frame = spread(spark, parcels()).selectExpr("parcel_id", native)
     context = gx.get_context(mode="ephemeral")

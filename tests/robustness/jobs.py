@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+
 from ge_spatial.store import Store
 from ge_spatial.workflows.projects import embedded_store
 from tests.support import parcels
@@ -22,6 +24,8 @@ def _main(arguments, log, limits, started):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     os.environ.pop("CI", None)
+    if resource.RLIMIT_DATA in limits:  # it counts what Arrow's own allocator merely reserves
+        pa.set_memory_pool(pa.system_memory_pool())
     for kind, limit in limits.items():
         resource.setrlimit(kind, (limit, limit))
     sys.argv = ["ge-spatial", *arguments]

@@ -27,7 +27,7 @@ def keys(*columns):
         ("é", ["e\u0301"]),
         ("2024-01-31", [date(2024, 1, 31), datetime(2024, 1, 31), "2024-01-31T00:00:00Z"]),
         ("2024-01-31T08:00:00", [datetime(2024, 1, 31, 8), "2024-01-31 08:00:00.000+00"]),
-        (str(UUID), [UUID, f"{{{UUID}}}".upper()]),
+        (str(UUID), [f"{{{UUID}}}".upper()]),
     ],
 )
 def test_an_id_is_the_same_in_any_type_alone_or_as_a_part(text, spellings):
@@ -36,6 +36,14 @@ def test_an_id_is_the_same_in_any_type_alone_or_as_a_part(text, spellings):
         assert ids.to_pylist() == [text, None]
         assert found.tolist() == [keys([text])[0], 0]
         assert keys([value], ["a"]) == keys([text], ["a"])
+
+
+def test_an_id_of_arrow_s_uuid_type_is_its_text():
+    column = pa.array([UUID.bytes, None], pa.binary(16)).cast(pa.uuid())
+    ids, found = identify([column])
+    assert ids.to_pylist() == [str(UUID), None]
+    assert found.tolist() == [keys([str(UUID)])[0], 0]
+    assert identify([column, pa.array(["a", "a"])])[1][0] == keys([str(UUID)], ["a"])[0]
 
 
 def test_ids_that_only_look_alike_differ():

@@ -136,7 +136,7 @@ def plain(shapes):
 @pytest.mark.parametrize("seed", range(8))
 def test_random_polygons(seed):
     shapes = blobs(np.random.default_rng(seed), 90)
-    shared = shapely.area(shapely.intersection(shapes[:, None], shapes))
+    shared = shapely.area(shapely.intersection(shapes[:, None].copy(), shapes))
     np.fill_diagonal(shared, 0)
     expected = np.flatnonzero((shared > 1e-9).any(axis=1)).tolist()
     assert judge(gs.ExpectPolygonsToNotOverlap(), plain(shapes)).rows == expected

@@ -64,3 +64,7 @@ class Changes:
     """By this delivery's field names. Holds only the fields with something to tell."""
     notes: list[str]
     """Sentences for the user about what could not be compared."""
+
+    @property
+    def moved(self) -> Features:
+        return self.changed.where(self.changed.column("moved"))

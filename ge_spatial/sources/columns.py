@@ -119,7 +119,7 @@ def _single(name: str, sample: pa.RecordBatch, origin: str) -> PlainGeometry:
             'column, or a pair of coordinates such as "lon,lat", with `column`.'
         )
     values = _some_values(array)
-    if len(values) and name.lower() not in _USUAL_NAMES and not _looking_the_part(array):
+    if len(values) and name.lower() not in _USUAL_NAMES and not _looking_the_part(values):
         raise CheckError(
             f'Column "{name}" of {origin} holds no WKB or WKT. Name the geometry column with '
             "`column`, or leave it out."
@@ -165,13 +165,13 @@ def _holds_geometry(name: str, array: pa.Array) -> bool:
     usual = name.lower() in _USUAL_NAMES
     if not len(values):
         return usual
-    return _looking_the_part(array) > (0 if usual else len(values) / 2)
+    return _looking_the_part(values) > (0 if usual else len(values) / 2)
 
 
-def _looking_the_part(array: pa.Array) -> int:
+def _looking_the_part(values: pa.Array) -> int:
     hex_wkb = r"^(\\x|0x)?(01[0-9a-fA-F]{4}00[02468aceACE]0|00[02468aceACE]000)"
-    pattern = _WKB if _is_binary(array) else f"{hex_wkb}[0-9a-fA-F]{{30,}}$|{_WKT}"
-    return int(pc.match_substring_regex(_some_values(array), pattern).true_count)
+    pattern = _WKB if _is_binary(values) else f"{hex_wkb}[0-9a-fA-F]{{30,}}$|{_WKT}"
+    return int(pc.match_substring_regex(values, pattern).true_count)
 
 
 def _commonest_srid(values: pa.Array) -> str | None:

@@ -109,8 +109,8 @@ def _with_iso_wkb(batch: pa.RecordBatch, geometry: str, schema: pa.Schema) -> pa
     wkb = batch.column(geometry)
     extended = flags(pc.match_substring_regex(wkb, _EWKB))
     if extended.any():
-        values = wkb.filter(extended).to_numpy(zero_copy_only=False)
-        outline = Outline.of(wkb.filter(extended))
+        ewkb = wkb.filter(extended)
+        values, outline = ewkb.to_numpy(zero_copy_only=False), Outline.of(ewkb)
         shapes = np.full(len(values), None)
         known = np.flatnonzero(~outline.holds(BEYOND_GEOS))
         shapes[known] = shapes_of(outline, known)

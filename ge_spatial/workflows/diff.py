@@ -61,7 +61,7 @@ class Diff:
             "dropped": changes.dropped,
             "unexplained": changes.dropped.where(~changes.dropped.column("retired")),
             "changed": changes.changed,
-            "moved": changes.changed.where(changes.changed.column("moved")),
+            "moved": changes.moved,
             "renumbered": changes.renumbered,
         }
         return {kind: names_of(features.table[:most]) for kind, features in kinds.items()}

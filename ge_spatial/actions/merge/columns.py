@@ -76,6 +76,7 @@ class Columns:
             column = self.column(field)
             name, declared = checked_name(column), self._declared.get(column)
             empty, made = delivered[field].type == "empty", declared is None or target.new
+            unsettled = declared is not None and target.columns[column].comment == _UNSETTLED
             if declared is None:
                 connection.run(f"ALTER TABLE {target.relation.sql} ADD {name} {kind}")
                 self._declared[column] = kind
@@ -84,14 +85,14 @@ class Columns:
             elif empty:
                 self._blank.add(field)
             elif held[field].type == "empty":
-                if target.columns[column].comment == _UNSETTLED:
+                if unsettled:
                     self._retype(connection, column, kind, "NULL")
             else:
                 raise refusal(
                     f"The field {field} is now {kind}, and {target.relation.label} holds it as "
                     f"{declared}. Ask the supplier to keep its type, or alter the column."
                 )
-            if empty if made else target.columns[column].comment == _UNSETTLED and not empty:
+            if (made and empty) or (unsettled and not empty):
                 comment = f"'{_UNSETTLED}'" if empty else "NULL"
                 connection.run(f"COMMENT ON COLUMN {target.relation.sql}.{name} IS {comment}")
 

@@ -37,7 +37,7 @@ def judge_movement(
     yield Gauge(
         label="Features moved", value=share, high=limit, unit="share", high_setting="max_moved"
     )
-    moved = moved_features(changes)
+    moved = changes.moved
     steps = moved.column("distance").round(1)
     moved = moved.with_reasons(labelled("moved ", steps, f" {delivery.profile.unit}"))
     if _moved_together(changes):
@@ -60,10 +60,6 @@ def judge_movement(
             "the supplier whether they were surveyed or geocoded anew.",
             moved,
         )
-
-
-def moved_features(changes: Changes) -> Features:
-    return changes.changed.where(changes.changed.column("moved"))
 
 
 def _moved_together(changes: Changes) -> bool:

@@ -17,7 +17,6 @@ from ge_spatial.core.record import Gauge
 from ge_spatial.core.verdict import Code, Fact, Observation
 from ge_spatial.core.wording import agree, counted, length
 from ge_spatial.expectations.position.centre import nearby
-from ge_spatial.expectations.position.movement import moved_features
 
 STRAY_FEATURES = Code(
     "stray_features", "warn", rank=120, explains=("extent_changed", "outside_extent")
@@ -33,7 +32,7 @@ def find_strays(delivery: Delivery, home: Spread) -> Features:
     if changes is None:
         return delivery.measurement.snapshot.select(astray)
     # An outpost that is corrected by a few metres has not strayed.
-    moved = moved_features(changes)
+    moved = changes.moved
     nudged = beyond(crs, home, moved, "old_x", "old_y")
     nudged &= moved.column("distance") < _reach(crs, home) / 3
     fresh = joined(changes.added, moved.where(~nudged))

@@ -10,7 +10,6 @@ from ge_spatial.core.profile import Spread
 from ge_spatial.core.verdict import Code
 from ge_spatial.expectations.crs import MOVEMENT, UNMATCHED, swap_would_mend
 from ge_spatial.expectations.position.centre import apart, nearby
-from ge_spatial.expectations.position.movement import moved_features
 from ge_spatial.expectations.position.strays import at_zero, beyond
 
 AXES_SWAPPED = Code("axes_swapped", "fail", rank=20, explains=("wrong_crs", *MOVEMENT, *UNMATCHED))
@@ -23,7 +22,7 @@ def count_swapped(delivery: Delivery) -> int:
     """How many features have x and y exchanged."""
     profile, before, crs = delivery.profile, delivery.before, delivery.measurement.crs
     if delivery.changes:
-        moved = moved_features(delivery.changes)
+        moved = delivery.changes.moved
         x, y, old_x, old_y = (moved.column(name) for name in ("x", "y", "old_x", "old_y"))
         mirrored = int(
             (np.hypot(x - old_y, y - old_x) < 0.01 * np.hypot(x - old_x, y - old_y)).sum()

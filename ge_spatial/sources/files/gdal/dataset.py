@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +33,10 @@ class Dataset:
         if kind is Format.SHAPEFILE:
             self.name = request.only_layer(path.stem)
         elif kind is Format.FLATGEOBUF:
-            self.name = request.only_layer(self.info()["layer_name"], path.stem)
+            self.name = request.only_layer(self.info["layer_name"], path.stem)
         else:
             self.name = self._layer = self._choose(request)
-        stated = -1 if kind in (Format.GML, Format.KML) else int(self.info()["features"])
+        stated = -1 if kind in (Format.GML, Format.KML) else int(self.info["features"])
         self.rows = None if stated < 0 else stated
         """None where counting is reading. A Shapefile's count includes its deleted rows."""
 
@@ -45,6 +46,7 @@ class Dataset:
             "It may be cut short or damaged. Download or export it again."
         )
 
+    @cached_property
     def info(self) -> dict[str, Any]:
         with self.calling():
             return dict(pyogrio.read_info(self.path, layer=self._layer, **self.options))

@@ -24,7 +24,7 @@ _MISFITS = {
 
 def prepare(dataset: Dataset) -> bool:
     """Counts the rows, and says whether every column and value is as the standard has it."""
-    geometry, name = dataset.info()["geometry_name"], dataset.name.replace("'", "''")
+    geometry, name = dataset.info["geometry_name"], dataset.name.replace("'", "''")
     columns = dataset.ask(f"SELECT name, type FROM pragma_table_info('{name}') WHERE NOT pk")
     tests = [_misfit(column, declared or "") for column, declared in columns if column != geometry]
     misfit = f"CASE {' '.join(f'WHEN {test} THEN 1' for test in tests or ['0'])} END"
@@ -45,7 +45,7 @@ def open_as_sqlite(dataset: Dataset, request: Request) -> Source:
 
     from ge_spatial.sources.database.sqlite import open_sqlite
 
-    info, table, column = dataset.info(), quoted(dataset.name), request.column
+    info, table, column = dataset.info, quoted(dataset.name), request.column
     if own := info["geometry_name"]:
         column = choose_column([own], column=column, origin=request.origin)
     engine = sa.create_engine("sqlite://", creator=lambda: _connect(dataset), poolclass=sa.NullPool)
